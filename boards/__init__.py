@@ -1,0 +1,1 @@
+"""One data file per board and radio."""

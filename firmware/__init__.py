@@ -1,0 +1,1 @@
+"""What `quietnode flash` compiles and copies to a board."""

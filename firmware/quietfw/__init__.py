@@ -1,0 +1,1 @@
+"""The node: serial server, storage, sensors and radios."""

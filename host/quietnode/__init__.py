@@ -1,0 +1,1 @@
+"""Train on a microcontroller, and prove that it matches CPython."""

@@ -1,0 +1,1 @@
+"""Boards that need no hardware: `sim` and `emu`."""

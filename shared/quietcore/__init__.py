@@ -1,0 +1,1 @@
+"""Integer learners and wire formats: one source for CPython and MicroPython."""
