@@ -1,0 +1,167 @@
+"""Columns of text as numbers, with the decimal mark that the file itself shows."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quietnode.data.cells import READING_GAPS, Kind, Number, folded, kind_of, parse_number, quoted
+from quietnode.data.table import Table
+from quietnode.errors import InputError
+
+_BLOCK_ROWS = 1024
+_SAMPLE_CELLS = 400
+#: Up to this share of a column, stray words are taken for a logger's glitches.
+_GLITCH_SHARE = 0.05
+
+
+class Missing:
+    """The user's own marks for a gap. Numbers match by value: -200 is also -200.0."""
+
+    def __init__(self, marks: Sequence[str]) -> None:
+        self.words = frozenset(map(folded, marks))
+        numbers = filter(None, map(parse_number, marks))
+        self.values = [number.value(".") for number in numbers]
+
+
+@dataclass(frozen=True)
+class Parsed:
+    #: NaN wherever there is no usable number.
+    values: NDArray[np.float64]
+    #: The rows that hold neither a number nor a known gap.
+    words: list[int]
+    #: Each unit written in the cells, and the first row with it.
+    units: dict[str, int]
+
+
+class Columns:
+    """Typed access to a table's columns, by index."""
+
+    def __init__(self, table: Table, missing: Sequence[str]) -> None:
+        self.table = table
+        self.missing = Missing(missing)
+        self.kinds = [self._kind(cells) for cells in table.columns]
+        self._parsed: dict[int, Parsed] = {}
+
+    def parsed(self, index: int) -> Parsed:
+        if index not in self._parsed:
+            self._parsed[index] = self._parse(self.table.columns[index], self.decimal_mark(index))
+        return self._parsed[index]
+
+    def readings(self, index: int) -> NDArray[np.float64]:
+        """A column that will be used as numbers, with NaN for gaps; refused if it is not one."""
+        parsed = self.parsed(index)
+        rows = len(parsed.values)
+        if len(parsed.words) > max(2, _GLITCH_SHARE * rows) or len(parsed.words) * 2 > rows:
+            raise self.refusal(
+                index,
+                parsed.words[0],
+                f"is not a number ({len(parsed.words):,} such cells); if it marks a gap, pass it "
+                "to --missing, or choose other columns with --features or --label",
+            )
+        if len(parsed.units) > 1:
+            usual, other = list(parsed.units)[:2]
+            problem = f"is not in {usual} like the cells above; convert the column to one unit"
+            raise self.refusal(index, parsed.units[other], problem)
+        return parsed.values
+
+    def refusal(self, index: int, row: int, problem: str) -> InputError:
+        table = self.table
+        return InputError(
+            f"{table.source}, {table.place(row)}: {quoted(table.columns[index][row])} "
+            f"in column {quoted(table.names[index])} {problem}"
+        )
+
+    def decimal_mark(self, index: int) -> str:
+        """What 1.234 or 1,234 means here: as its column shows, or else as the other columns do."""
+        cells = self.table.columns[index]
+        if own := _shown_mark(cells):
+            return own
+        doubtful = next((row for row, number in _marked(cells) if number.ambiguous), None)
+        if doubtful is None:
+            return "."
+        written = "," if "," in cells[doubtful] else "."
+        if written == "." and not self.table.separator:
+            return "."
+        if len(self._shown_marks) == 1:
+            return next(iter(self._shown_marks))
+        if written == "." and self.table.separator != ";":
+            return "."
+        # Grouping would leave numbers below a thousand bare; fixed decimals mark them all.
+        has_bare_numbers = np.any(np.strings.isdecimal(cells))
+        if self.table.separator == ";" and not has_bare_numbers:
+            return written
+        raise self.refusal(
+            index,
+            doubtful,
+            "could have a decimal mark or a thousands separator; "
+            "save the file with decimal points and no thousands separators",
+        )
+
+    @cached_property
+    def _shown_marks(self) -> set[str]:
+        numeric = zip(self.table.columns, self.kinds, strict=True)
+        return {_shown_mark(cells) for cells, kind in numeric if kind == "number"} - {""}
+
+    def _kind(self, cells: NDArray) -> Kind:
+        filled = np.flatnonzero(cells != "")
+        # Seeded rather than strided, so that a periodic column cannot hide its numbers.
+        if len(filled) > _SAMPLE_CELLS:
+            filled = np.random.default_rng(0).choice(filled, _SAMPLE_CELLS, replace=False)
+        sample = [cell for cell in cells[filled].tolist() if folded(cell) not in self.missing.words]
+        counts: Counter[Kind] = Counter(kind for kind in map(kind_of, sample) if kind != "gap")
+        order: tuple[Kind, ...] = ("gap", "number", "time", "word")
+        return max(order, key=counts.__getitem__)
+
+    def _parse(self, cells: NDArray, decimal_mark: str) -> Parsed:
+        parsed = Parsed(np.full(len(cells), np.nan), [], {})
+        for start in range(0, len(cells), _BLOCK_ROWS):
+            block = cells[start : start + _BLOCK_ROWS].tolist()
+            try:
+                parsed.values[start : start + len(block)] = _plain_numbers(block, decimal_mark)
+            except ValueError:
+                for row, cell in enumerate(block, start):
+                    self._parse_cell(parsed, row, cell, decimal_mark)
+        values = parsed.values
+        values[np.isinf(values) | np.isin(values, self.missing.values)] = np.nan
+        values += 0.0  # Spreadsheets drop the sign of -0.0; do the same for every form.
+        return parsed
+
+    def _parse_cell(self, parsed: Parsed, row: int, cell: str, decimal_mark: str) -> None:
+        if number := parse_number(cell):
+            parsed.values[row] = number.value(decimal_mark)
+            if number.unit:
+                parsed.units.setdefault(number.unit, row)
+        elif (word := folded(cell)) not in READING_GAPS and word not in self.missing.words:
+            parsed.words.append(row)
+
+
+def _plain_numbers(cells: list[str], decimal_mark: str) -> list[float]:
+    """The fast path; raises ValueError if any cell needs a closer look."""
+    joined = "".join(cells)
+    if "_" in joined or (decimal_mark == "," and "." in joined):
+        raise ValueError("float() would accept these cells and misread them")
+    if decimal_mark == ",":
+        cells = [cell.replace(",", ".") for cell in cells]
+    return [float(cell or "nan") for cell in cells]
+
+
+def _marked(cells: NDArray) -> Iterator[tuple[int, Number]]:
+    """The numbers that are written with a point or a comma, with their rows."""
+    for start in range(0, len(cells), _BLOCK_ROWS):
+        for row, cell in enumerate(cells[start : start + _BLOCK_ROWS].tolist(), start):
+            if ("." in cell or "," in cell) and (number := parse_number(cell)):
+                yield row, number
+
+
+def _shown_mark(cells: NDArray) -> str:
+    """The decimal mark of the first number that only one mark explains, or ""."""
+    for _, number in _marked(cells):
+        if number.with_point is None:
+            return ","
+        if number.with_comma is None:
+            return "."
+    return ""

@@ -1,0 +1,11 @@
+"""How much data is accepted."""
+
+MAX_FEATURES = 128
+MAX_CLASSES = 255
+#: Also bounds what a workbook unpacks to.
+MAX_FILE_BYTES = 512 * 2**20
+#: Rows times columns, which is what memory follows.
+MAX_CELLS = 50_000_000
+#: Above MAX_FEATURES, so that --features can choose from a wide log.
+MAX_COLUMNS = 2048
+MAX_LINE_CHARACTERS = 100_000

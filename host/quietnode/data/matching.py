@@ -1,0 +1,117 @@
+"""Reading a file to classify: finding in it the columns that a model was trained on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from numpy.typing import NDArray
+
+from quietnode.data.assemble import assemble
+from quietnode.data.cells import quoted
+from quietnode.data.columns import Columns
+from quietnode.data.dataset import Dataset
+from quietnode.data.labels import class_names, is_quantity, read_classes
+from quietnode.data.names import find_name, label_like, listed
+from quietnode.data.roles import COUNTER, TIMESTAMP, reason_to_leave_out
+from quietnode.data.table import Table, read_table
+from quietnode.errors import InputError
+
+
+def read_like(
+    path: str | PathLike[str],
+    *,
+    features: Sequence[str],
+    label: str | None,
+    classes: Sequence[str] | None,
+    missing: Sequence[str] = (),
+) -> Dataset:
+    """Read `features` in the order given, and `label` if the file has it.
+
+    `classes` gives the spellings to use; None means that the label is a quantity.
+    """
+    columns = Columns(read_table(Path(path)), missing)
+    table = columns.table
+    if table.has_header or _has_same_positions(table, features, label):
+        chosen, label_index = _by_name(table, features, label)
+    else:
+        chosen, label_index = _by_position(columns, len(features), label, classes)
+        table.notes.append(f"columns are taken in order as {listed(features)}")
+
+    labels: NDArray | None = None
+    if label_index is not None and classes is not None:
+        labels = read_classes(columns, label_index, classes)
+        labels = labels if (labels != "").any() else None
+    elif label_index is not None and columns.kinds[label_index] != "gap":
+        labels = columns.readings(label_index)
+    if labels is None:
+        label_index = None
+        if label is not None:
+            table.notes.append(f"no labels under {quoted(label)}, so predictions are not scored")
+
+    used = {*chosen, label_index}
+    left_out = {name: "not in the model" for i, name in enumerate(table.names) if i not in used}
+    dataset = assemble(columns, chosen, label_index, labels, left_out)
+    notes = dataset.notes
+    if unseen := [name for name in class_names(dataset) if name not in (classes or ())]:
+        notes += (f"classes not seen in training, which count as errors: {listed(unseen)}",)
+    label = None if labels is None else label
+    return replace(dataset, features=tuple(features), label=label, notes=notes)
+
+
+def _has_same_positions(table: Table, features: Sequence[str], label: str | None) -> bool:
+    """Whether the training file had no header either, and its columns are all here."""
+    return all(name in table.names for name in (*features, label) if name is not None)
+
+
+def _by_name(
+    table: Table, features: Sequence[str], label: str | None
+) -> tuple[list[int], int | None]:
+    chosen: list[int] = []
+    absent = []
+    for name in features:
+        index = find_name(name, table.names)
+        # One column must not stand in for both "P" and "p".
+        if index is None or (table.names[index] != name and table.names[index] in features):
+            absent.append(name)
+        else:
+            chosen.append(index)
+    if absent:
+        raise InputError(
+            f"{table.source}: no column {listed(absent)}, which the model needs; "
+            f"add or rename it (the file has {listed(table.names)})"
+        )
+    if label is None:
+        return chosen, None
+    candidates = [find_name(label, table.names)]
+    if label_like([label]):
+        candidates += label_like(table.names)
+    return chosen, next((i for i in candidates if i is not None and i not in chosen), None)
+
+
+def _by_position(
+    columns: Columns, count: int, label: str | None, classes: Sequence[str] | None
+) -> tuple[list[int], int | None]:
+    table = columns.table
+    numeric = [index for index, kind in enumerate(columns.kinds) if kind == "number"]
+    text = [index for index, kind in enumerate(columns.kinds) if kind == "word"]
+    readings = [i for i in numeric if reason_to_leave_out(columns, i) not in (TIMESTAMP, COUNTER)]
+    if len(numeric) == count:
+        readings = numeric
+
+    def holds_classes(index: int) -> bool:
+        return bool(classes) and bool(
+            set(read_classes(columns, index, classes or ()).tolist()) & set(classes or ())
+        )
+
+    if len(readings) == count:
+        is_labelled = label is not None and len(text) == 1 and holds_classes(text[0])
+        return readings, text[0] if is_labelled else None
+    if len(readings) == count + 1 and label is not None:
+        last = readings[-1]
+        if classes is None or (not is_quantity(columns, last, "auto") and holds_classes(last)):
+            return readings[:-1], last
+    raise InputError(
+        f"{table.source}: no header, and its {len(numeric)} numeric columns cannot be matched "
+        f"to the model's {count} features; add a header line with their names"
+    )

@@ -1,0 +1,97 @@
+"""Which columns are readings, and which only say when or where a row was logged."""
+
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quietnode.data.columns import Columns
+from quietnode.data.names import words_of
+
+TIMESTAMP = "timestamp"
+COUNTER = "row counter"
+CONSTANT = "constant"
+_BY_KIND = {"time": TIMESTAMP, "word": "text", "gap": "empty"}
+
+_DATE_NAME = re.compile(r"\b(time ?stamp|date ?time|date|datum|epoch|unix ?(time)?|utc)\b")
+_CLOCK_NAME = re.compile(
+    r"\b(time|zeit|ts|uptime|elapsed|millis|micros|ticks?|clock)\b"
+    r"|^(t )?(s|secs?|seconds|ms|us|milliseconds|minutes)$"
+)
+_INDEX_NAME = re.compile(
+    r"^(column1|unnamed 0|row names)$"
+    r"|(^| )(id|idx|index|row|no|nr|num|number|seq|sequence|record|sample|#)$"
+)
+_PLAIN_INDEX_NAME = re.compile(r"(row |sample |record )?(id|idx|index)|row( names)?|unnamed 0")
+#: Unix times from 2001 to 2039, in seconds.
+_EPOCH_RANGE = (1e9, 2.2e9)
+#: "Nearly all" leaves room for dropped rows, restarts and clock corrections.
+_NEARLY_ALL = 0.9
+_FEW_ROWS = 10
+_MANY_ROWS = 100
+
+
+def reason_to_leave_out(columns: Columns, index: int) -> str | None:
+    """Why a column should not be a feature unless asked for; None for a reading."""
+    if reason := _BY_KIND.get(columns.kinds[index]):
+        return reason
+    table, parsed = columns.table, columns.parsed(index)
+    values = parsed.values[~np.isnan(parsed.values)]
+    if (len(values) + len(parsed.words)) * 2 < len(parsed.values) - len(table.broken):
+        return "mostly gaps"
+    if len(values) > 1 and values.min() == values.max():
+        return CONSTANT
+    return bookkeeping_role(table.names[index], values)
+
+
+def bookkeeping_role(name: str, values: NDArray[np.float64]) -> str | None:
+    """TIMESTAMP, COUNTER or None. Rising is not enough: so does a meter's energy total."""
+    words = " ".join(words_of(name))
+    if _DATE_NAME.search(words):
+        return TIMESTAMP
+    if len(values) < 3:
+        return None
+    with np.errstate(over="ignore", invalid="ignore"):
+        steps = np.diff(values)
+        # Some loggers put the newest row first.
+        steps = steps if np.sum(steps > 0) >= np.sum(steps < 0) else -steps
+        usual_step = np.median(steps)
+        is_regular = usual_step > 0 and _nearly_all(abs(steps - usual_step) <= usual_step / 10)
+    is_ordered = np.sum(steps > 0) >= _NEARLY_ALL * np.count_nonzero(steps)
+    is_whole = bool(np.all(values == np.round(values)))
+    is_long = len(values) >= _FEW_ROWS
+
+    if _CLOCK_NAME.search(words) and (is_ordered or _is_epoch(values)):
+        return TIMESTAMP
+    if _is_epoch(values) and (is_regular or (is_ordered and words in ("t", "column1"))):
+        return TIMESTAMP
+    if is_whole and _nearly_all(steps == 1):
+        starts_a_count = values.min() in (0, 1) and is_long
+        if starts_a_count or len(values) >= _MANY_ROWS or _INDEX_NAME.search(words):
+            return COUNTER
+    # A lone "t" is as often a temperature, and a first column without a name anything.
+    if is_regular and is_long and (words == "t" or (words == "column1" and is_whole)):
+        return TIMESTAMP
+    if is_whole and _INDEX_NAME.search(words) and len(np.unique(values)) == len(values):
+        is_shuffled_count = is_long and values.max() < values.min() + 2 * len(values)
+        rises_under_name = is_ordered and words != "column1"
+        if rises_under_name or is_shuffled_count or _PLAIN_INDEX_NAME.fullmatch(words):
+            return COUNTER
+    return None
+
+
+def only_rises(values: NDArray[np.float64]) -> bool:
+    """Whether a reading could be a clock that its name does not give away."""
+    return len(values) >= _FEW_ROWS and bool(np.all(values[1:] > values[:-1]))
+
+
+def _nearly_all(flags: NDArray[np.bool_]) -> bool:
+    return bool(flags.mean() >= _NEARLY_ALL)
+
+
+def _is_epoch(values: NDArray[np.float64]) -> bool:
+    first, last = _EPOCH_RANGE
+    return any(
+        _nearly_all((values >= first * per_second) & (values <= last * per_second))
+        for per_second in (1, 1e3, 1e6, 1e9)
+    )

@@ -1,0 +1,176 @@
+"""Any supported file as named columns of text."""
+
+import io
+from array import array
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quietnode.data.delimited import DelimitedText
+from quietnode.data.ending import false_ending
+from quietnode.data.layout import Layout, Row, filled_width, find_layout
+from quietnode.data.limits import MAX_CELLS, MAX_COLUMNS, MAX_FEATURES, MAX_FILE_BYTES
+from quietnode.data.names import unique_names
+from quietnode.data.npy import load_array
+from quietnode.data.workbook import workbook_rows
+from quietnode.errors import InputError
+
+TEXT = np.dtypes.StringDType()
+_HEAD_ROWS = 150
+_BLOCK_ROWS = 512
+
+
+@dataclass
+class Table:
+    source: str
+    names: list[str]
+    has_header: bool
+    columns: list[NDArray]
+    #: Where each row is in the source, counted in units of `line_word`.
+    lines: NDArray[np.int64]
+    #: Row index to what is wrong with the row as a whole. Its cells are left empty.
+    broken: dict[int, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    separator: str = ""
+    line_word: str = "line"
+
+    def place(self, row: int) -> str:
+        return f"{self.line_word} {self.lines[row]}"
+
+    def discard(self, row: int, reason: str) -> None:
+        self.broken.setdefault(row, reason)
+        for column in self.columns:
+            column[row] = ""
+
+
+def read_table(path: Path, check_head: Callable[[Table], None] | None = None) -> Table:
+    """Read a file, telling its kind from its content.
+
+    `check_head` is shown the first rows, so that it can refuse before the rest is read.
+    """
+    source, content = str(path), _read_bytes(path)
+    if content.startswith(b"\x93NUMPY"):
+        return _array_table(source, content)
+    if content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(f"{source}: an .xls or encrypted workbook; save it as plain .xlsx or CSV")
+    notes: list[str] = []
+    text = None if content.startswith(b"PK\x03\x04") else DelimitedText(source, content)
+    rows = _not_blank(source, text.rows() if text else workbook_rows(source, content, notes))
+    head = list(islice(rows, _HEAD_ROWS))
+    layout = find_layout(source, head)
+    separator = text.separator if text else ""
+    if text:
+        _check_size(source, text.line_count, len(layout.names))
+    if separator == " " and len(layout.names) > max(len(cells) for _, cells in head[-20:]):
+        raise InputError(
+            f"{source}: more column names than values in a row; "
+            "write names without spaces, or put them in quotation marks"
+        )
+    if check_head and len(head) == _HEAD_ROWS:
+        check_head(_collect(source, layout, head[layout.start :], separator))
+    table = _collect(source, layout, chain(head[layout.start :], rows), separator)
+    table.notes = [*notes, *layout.notes]
+    for row, reason in false_ending(table.columns, bool(text and text.ends_mid_line)).items():
+        table.discard(row, reason)
+    return table
+
+
+def _read_bytes(path: Path) -> bytes:
+    content = io.BytesIO()
+    try:
+        too_large = path.stat().st_size > MAX_FILE_BYTES
+        with path.open("rb") as file:
+            # A pipe has no size to check beforehand.
+            while not too_large and content.write(file.read(2**20)):
+                too_large = content.tell() > MAX_FILE_BYTES
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from error
+    if too_large:
+        raise InputError(
+            f"{path}: larger than the limit of {MAX_FILE_BYTES // 2**20} MiB; use part of it"
+        )
+    if not content.tell():
+        raise InputError(f"{path}: the file is empty; check that it was saved")
+    return content.getvalue()
+
+
+def _check_size(source: str, rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"{source}: {columns:,} columns, over the limit of {MAX_COLUMNS:,} for a file and "
+            f"{MAX_FEATURES} features for a model; save one sample per row, with fewer columns"
+        )
+    if rows * columns > MAX_CELLS:
+        raise InputError(f"{source}: more than the limit of {MAX_CELLS:,} cells; use part of it")
+
+
+def _not_blank(source: str, rows: Iterable[Row]) -> Iterator[Row]:
+    for line, cells in rows:
+        if len(cells) > MAX_COLUMNS:
+            cells = cells[: filled_width(cells)]
+            _check_size(source, 1, len(cells))
+        if cells and (cells[0].strip() or filled_width(cells)):
+            yield line, cells
+
+
+def _collect(source: str, layout: Layout, rows: Iterable[Row], separator: str) -> Table:
+    width = len(layout.names)
+    # A sheet does not store the empty cells that end a row.
+    least = layout.least_cells if separator else 0
+    broken: dict[int, str] = {}
+    lines = array("q")
+
+    def whole_rows() -> Iterator[list[str]]:
+        for line, cells in rows:
+            if cells == layout.header:
+                continue
+            if len(cells) != width:
+                if cells[0].startswith(("#", "//")) and len(cells) < layout.least_cells:
+                    continue
+                if len(cells) < least or filled_width(cells) > width:
+                    broken[len(lines)] = "cut short" if len(cells) < least else "too many values"
+                    cells = []
+                cells = (cells + [""] * width)[:width]
+            lines.append(line)
+            yield cells
+
+    pieces: list[list[NDArray]] = [[np.empty(0, TEXT)] for _ in range(width)]
+    remaining = whole_rows()
+    while block := list(islice(remaining, _BLOCK_ROWS)):
+        _check_size(source, len(lines), width)
+        for column, cells in zip(pieces, zip(*block, strict=True), strict=True):
+            column.append(np.array(cells, TEXT))
+    if not lines:
+        raise InputError(f"{source}: a header but no data; check that the file is complete")
+    columns = [np.strings.strip(np.concatenate(pieces.pop(0))) for _ in range(width)]
+    return Table(
+        source,
+        layout.names,
+        layout.header is not None,
+        columns,
+        np.array(lines, np.int64),
+        broken,
+        separator=separator,
+        line_word="line" if separator else "row",
+    )
+
+
+def _array_table(source: str, content: bytes) -> Table:
+    values = load_array(source, content)
+    fields = values.dtype.names
+    width = len(fields) if fields else values.shape[1]
+    _check_size(source, len(values), width)
+    columns = [values[name] for name in fields] if fields else list(values.T)
+    return Table(
+        source,
+        unique_names(fields or [""] * width),
+        bool(fields),
+        # Through text, a float32 0.1 becomes the 0.1 that a CSV of it would give.
+        [column.astype(str).astype(TEXT) for column in columns],
+        np.arange(1, len(values) + 1),
+        line_word="row",
+    )

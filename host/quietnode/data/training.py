@@ -1,0 +1,148 @@
+"""Reading a training file: choosing its label and its features."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from numpy.typing import NDArray
+
+from quietnode.data.assemble import assemble
+from quietnode.data.cells import quoted
+from quietnode.data.columns import Columns
+from quietnode.data.dataset import Dataset
+from quietnode.data.labels import Task, class_names, is_quantity, read_classes
+from quietnode.data.limits import MAX_FEATURES
+from quietnode.data.names import find_name, label_like, listed
+from quietnode.data.roles import COUNTER, TIMESTAMP, only_rises, reason_to_leave_out
+from quietnode.data.table import Table, read_table
+from quietnode.errors import InputError
+
+
+def read_dataset(
+    path: str | PathLike[str],
+    *,
+    label: str | None = None,
+    no_label: bool = False,
+    features: Sequence[str] | None = None,
+    missing: Sequence[str] = (),
+    task: Task = "auto",
+) -> Dataset:
+    """Read a text table, workbook or .npy file to learn from. Columns go by name or number."""
+    if no_label and label is not None:
+        raise InputError("--label and --no-label contradict each other; pass one of them")
+
+    def refuse_wide_table(head: Table) -> None:
+        if features or len(head.names) <= MAX_FEATURES + 1:
+            return
+        first_rows = Columns(head, missing)
+        indexes = range(len(head.names))
+        count = sum(reason_to_leave_out(first_rows, index) is None for index in indexes)
+        # Near the limit, the label or later rows could still bring the count under it.
+        if count > MAX_FEATURES + 8:
+            check_feature_count(head.source, count - (not no_label))
+
+    columns = Columns(read_table(Path(path), refuse_wide_table), missing)
+    table = columns.table
+    named = [_named_column(table, name, "--features") for name in features or ()]
+    label_index = None if no_label else _label_column(columns, label, named)
+    left_out = _left_out(columns, label_index, named)
+    chosen = named or [
+        index
+        for index, name in enumerate(table.names)
+        if index != label_index and name not in left_out
+    ]
+    _check_features(table, chosen, left_out)
+    labels = None if label_index is None else read_labels(columns, label_index, task)
+    dataset = assemble(columns, chosen, label_index, labels, left_out)
+    notes = label_notes(dataset) + (() if named else _rising_notes(dataset))
+    return replace(dataset, notes=dataset.notes + notes)
+
+
+def read_labels(columns: Columns, index: int, task: Task) -> NDArray:
+    if is_quantity(columns, index, task):
+        return columns.readings(index)
+    return read_classes(columns, index)
+
+
+def label_notes(dataset: Dataset) -> tuple[str, ...]:
+    classes = class_names(dataset)
+    if len(classes) == 1:
+        return (f"every row has the class {quoted(classes[0])}, so there are none to tell apart",)
+    return ()
+
+
+def check_feature_count(source: str, count: int) -> None:
+    if count > MAX_FEATURES:
+        raise InputError(
+            f"{source}: {count:,} features, over the limit of {MAX_FEATURES}; "
+            "choose some with --features"
+        )
+
+
+def _named_column(table: Table, name: str, flag: str) -> int:
+    index = find_name(name, table.names)
+    numbers = [str(number) for number in range(1, len(table.names) + 1)]
+    if index is None and name.strip() in numbers:
+        index = int(name) - 1
+    if index is None:
+        raise InputError(
+            f"{table.source}: no column {quoted(name)}; give {flag} one of {listed(table.names)}"
+        )
+    return index
+
+
+def _label_column(columns: Columns, label: str | None, features: list[int]) -> int:
+    table = columns.table
+    fix = "name the label with --label, or pass --no-label"
+    if label is not None:
+        index = _named_column(table, label, "--label")
+    elif plainly_named := label_like(table.names):
+        index = plainly_named[0]
+    else:
+        filled = [index for index, kind in enumerate(columns.kinds) if kind != "gap"]
+        index = max(filled, default=len(table.names) - 1)
+        reason = reason_to_leave_out(columns, index)
+        if reason in (TIMESTAMP, COUNTER):
+            name = quoted(table.names[index])
+            raise InputError(f"{table.source}: the last column, {name}, is a {reason}; {fix}")
+    if index in features:
+        raise InputError(
+            f"{table.source}: {quoted(table.names[index])} is both the label and one of "
+            f"--features; {fix}"
+        )
+    return index
+
+
+def _left_out(columns: Columns, label: int | None, named: list[int]) -> dict[str, str]:
+    names = columns.table.names
+    other_labels = label_like(names)
+
+    def reason(index: int) -> str | None:
+        if named:
+            return None if index in named else "not in --features"
+        return "named as a label" if index in other_labels else reason_to_leave_out(columns, index)
+
+    reasons = {name: reason(index) for index, name in enumerate(names) if index != label}
+    return {name: why for name, why in reasons.items() if why}
+
+
+def _check_features(table: Table, chosen: list[int], left_out: dict[str, str]) -> None:
+    check_feature_count(table.source, len(chosen))
+    if len(set(chosen)) < len(chosen):
+        twice = table.names[max(chosen, key=chosen.count)]
+        raise InputError(f"{table.source}: --features names {quoted(twice)} twice; name it once")
+    if not chosen:
+        reasons = ", ".join(f"{quoted(name)}: {why}" for name, why in list(left_out.items())[:6])
+        raise InputError(
+            f"{table.source}: no column is left as a feature ({reasons or 'only a label'}); "
+            "name some with --features, or pass --no-label if the last column is a reading"
+        )
+
+
+def _rising_notes(dataset: Dataset) -> tuple[str, ...]:
+    return tuple(
+        f"{quoted(name)} only ever rises; if it is a clock, leave it out with --features"
+        for name, values in zip(dataset.features, dataset.values.T, strict=True)
+        if only_rises(values)
+    )

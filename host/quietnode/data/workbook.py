@@ -1,0 +1,71 @@
+"""Rows of an .xlsx workbook."""
+
+import io
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+from quietnode.data.cells import kind_of, quoted
+from quietnode.data.layout import Row
+from quietnode.data.limits import MAX_FILE_BYTES
+from quietnode.errors import InputError
+
+_MAX_SHEET_ROWS = 2**20
+#: Real sheets pack about tenfold.
+_MAX_PACKING_RATIO = 100
+#: Styles and shared strings are held in memory whole, at many times their size.
+_MAX_OTHER_PARTS_BYTES = 64 * 2**20
+_SAMPLE_ROWS = 200
+
+
+def workbook_rows(source: str, content: bytes, notes: list[str]) -> Iterator[Row]:
+    """The rows of the first visible sheet that holds a table; `notes` is told which that is."""
+    import openpyxl
+
+    try:
+        _check_unpacked_size(source, content)
+        with warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+        sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        for sheet in sheets:
+            # Some writers record a wrong size, which would cut the table short.
+            sheet.reset_dimensions()
+            rows = _text_rows(source, sheet.iter_rows(values_only=True))
+            head = list(islice(rows, _SAMPLE_ROWS))
+            if sheet is sheets[-1] or _holds_table(head):
+                if len(sheets) > 1:
+                    notes.append(f"read sheet {quoted(sheet.title)}, one of {len(sheets)}")
+                yield from chain(head, rows)
+                return
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise.
+        raise InputError(
+            f"{source}: damaged, or not an .xlsx workbook; save it again as .xlsx or CSV"
+        ) from error
+
+
+def _check_unpacked_size(source: str, content: bytes) -> None:
+    parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
+    unpacked = sum(part.file_size for part in parts)
+    other = sum(part.file_size for part in parts if "worksheets/" not in part.filename)
+    allowed = min(MAX_FILE_BYTES, 2**22 + _MAX_PACKING_RATIO * len(content))
+    if unpacked > allowed or other > _MAX_OTHER_PARTS_BYTES:
+        raise InputError(
+            f"{source}: unpacks to {unpacked / 2**20:,.0f} MiB, over the limit for a workbook "
+            "like this; save the sheet as CSV"
+        )
+
+
+def _holds_table(rows: list[Row]) -> bool:
+    return sum("number" in map(kind_of, cells) for _, cells in rows) >= 3
+
+
+def _text_rows(source: str, rows: Iterable[Iterable[object]]) -> Iterator[Row]:
+    for line, values in enumerate(rows, 1):
+        if line > _MAX_SHEET_ROWS:
+            raise InputError(f"{source}: more rows than a sheet can hold; save the data as CSV")
+        cells = ["" if value is None else str(value) for value in values]
+        if any(cells):
+            yield line, cells

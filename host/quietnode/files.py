@@ -1,0 +1,117 @@
+"""Writing results without losing anything: whole files, and never over an input."""
+
+import contextlib
+import csv
+import io
+import os
+import re
+import secrets
+import stat
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from quietnode.errors import InputError
+
+_NEGATIVE_NUMBER = re.compile(r"-(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+#: Some spreadsheets take the full-width forms as well.
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+
+
+def write_atomically(
+    path: str | os.PathLike[str], content: bytes, *, private: bool = False
+) -> None:
+    """Leave `path` with either its old content or all of `content`, even after a power cut.
+
+    A private file is readable by its owner alone from the moment it exists.
+    """
+    try:
+        if _is_stream(Path(path)):
+            # Renaming would replace the pipe or device itself.
+            Path(path).write_bytes(content)
+        else:
+            _replace(Path(os.path.realpath(path)), content, private)
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot be written ({error.strerror}); choose another place"
+        ) from error
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse, before any work is done, outputs that would destroy a file or cannot be written."""
+    sources = [path for path in inputs if path is not None]
+    accepted: list[Path] = []
+    for output in filter(None, outputs):
+        for source in sources:
+            if _is_same_file(output, source):
+                raise InputError(f"{output}: would overwrite the input {source}; use another name")
+        if any(_is_same_file(output, other) for other in accepted):
+            raise InputError(f"{output}: is named for two outputs; give each its own name")
+        if obstacle := _obstacle(output):
+            raise InputError(f"{output}: cannot be written ({obstacle}); choose another place")
+        accepted.append(output)
+
+
+def spreadsheet_text(text: str) -> str:
+    """`text`, behind an apostrophe if a spreadsheet would otherwise run it as a formula."""
+    is_formula = text.startswith(("\t", "\r", "\n")) or text.lstrip().startswith(_FORMULA_STARTS)
+    return "'" + text if is_formula and not _NEGATIVE_NUMBER.fullmatch(text) else text
+
+
+def csv_bytes(header: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
+    """A UTF-8 CSV file in which no text cell is a formula."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(spreadsheet_text, header))
+    for row in rows:
+        writer.writerow(spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row)
+    return text.getvalue().encode()
+
+
+def _replace(target: Path, content: bytes, private: bool) -> None:
+    # Not tempfile, whose files are always private: the rest should follow the umask.
+    temporary = target.with_name(f".quietnode-{secrets.token_hex(8)}.tmp")
+    mode = 0o600 if private else 0o666
+    try:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            if not private and target.exists():
+                temporary.chmod(stat.S_IMODE(target.stat().st_mode))
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
+    # This makes the rename durable, where a folder can be synced at all: not on Windows.
+    with contextlib.suppress(OSError):
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def _is_stream(path: Path) -> bool:
+    return path.is_char_device() or path.is_fifo()
+
+
+def _is_same_file(one: Path, other: Path) -> bool:
+    try:
+        return one.samefile(other) and not _is_stream(one)
+    except OSError:
+        return os.path.normcase(os.path.realpath(one)) == os.path.normcase(os.path.realpath(other))
+
+
+def _obstacle(output: Path) -> str | None:
+    target = Path(os.path.realpath(output))
+    try:
+        if _is_stream(output):
+            return None
+        if target.is_dir():
+            return "it is a folder"
+        if not target.parent.is_dir():
+            return f"there is no folder {target.parent}"
+        if target.exists() and not os.access(target, os.W_OK):
+            return "it is read-only"
+    except OSError as error:
+        return error.strerror
+    return None if os.access(target.parent, os.W_OK | os.X_OK) else "its folder is read-only"
