@@ -1,0 +1,180 @@
+"""Samples from a current meter's CSV export, a block at a time: traces can be gigabytes."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import chain, islice
+from typing import TextIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quietnode.data.cells import folded, parse_number, quoted
+from quietnode.errors import InputError
+
+NORDIC = "Nordic Power Profiler"
+JOULESCOPE = "Joulescope"
+
+_BLOCK_LINES = 20_000
+_MAX_LINE_CHARACTERS = 1000
+_MAX_TITLE_LINES = 50
+#: Joulescope's waveform export puts the device before each signal, as in "JS220-001234.i".
+_QUANTITIES = {
+    "time": (r"time ?(stamp)?", "s"),
+    "current": (r"current|.+\.i", "a"),
+    "voltage": (r"voltage|.+\.v", "v"),
+    "power": (r"power|.+\.p", "w"),
+    "charge": (r"charge", "c"),
+    "energy": (r"energy", "j"),
+}
+_PREFIXES = {"": 1.0, "m": 1e-3, "u": 1e-6, "\N{GREEK SMALL LETTER MU}": 1e-6, "n": 1e-9}
+_HEADING = re.compile(r"#? ?(?P<name>.*?) ?(?:[(\[](?P<unit>.*)[)\]])?")
+_PACKED_INPUTS = "d0-d7"
+
+#: Arrays of one length by name: the quantities in SI units, "line", and each marker's level.
+Samples = dict[str, NDArray[np.float64]]
+
+
+@dataclass(frozen=True)
+class _Marker:
+    column: int
+    #: The place in a D0-D7 string, whose first character is D0; None for a column of its own.
+    bit: int | None
+
+
+class MeterExport:
+    """An export whose header has been read. `channels` names the digital inputs wanted."""
+
+    def __init__(self, source: str, file: TextIO, channels: dict[str, int]) -> None:
+        self.source = source
+        self.unreadable_lines = 0
+        self.first_unreadable_line = 0
+        self.ends_mid_line = False
+        self._lines = iter(lambda: file.readline(_MAX_LINE_CHARACTERS), "")
+        self._line, self._separator, headings = self._find_header()
+        names = [name for name, _ in headings]
+        self.meter = NORDIC if "timestamp" in names else JOULESCOPE
+        self._width = len(names)
+        #: Each quantity's column, and the factor from its unit to SI.
+        self.quantities = self._find_quantities(headings)
+        found = {role: _find_marker(names, channel) for role, channel in channels.items()}
+        self.markers = {role: marker for role, marker in found.items() if marker}
+
+    def blocks(self) -> Iterator[Samples]:
+        """Samples in order, without those that the meter marked as lost."""
+        while lines := list(islice(self._lines, _BLOCK_LINES)):
+            numbered = np.arange(len(lines), dtype=np.float64) + self._line + 1
+            self._line += len(lines)
+            if self._separator != ",":
+                lines = [line.replace(",", ".") for line in lines]
+            try:
+                samples = self._parse_plain(lines)
+            except ValueError:
+                samples = self._parse_each(lines)
+            is_whole = np.logical_and.reduce([np.isfinite(values) for values in samples.values()])
+            for row in np.flatnonzero(~is_whole):
+                if lines[row].strip(" \t\n,;"):
+                    self.unreadable_lines += 1
+                    self.first_unreadable_line = self.first_unreadable_line or int(numbered[row])
+            self.ends_mid_line = bool(is_whole[-1]) and not lines[-1].endswith("\n")
+            if is_whole.any():
+                samples["line"] = numbered
+                yield {name: values[is_whole] for name, values in samples.items()}
+
+    def _find_header(self) -> tuple[int, str, list[tuple[str, str]]]:
+        for number, line in enumerate(islice(self._lines, _MAX_TITLE_LINES), 1):
+            separator = max(",;\t", key=line.count)
+            cells = (folded(cell).strip('"') for cell in line.rstrip(",; \t\n").split(separator))
+            matches = filter(None, map(_HEADING.fullmatch, cells))
+            headings = [(match["name"], match["unit"] or "") for match in matches]
+            if all(
+                any(re.fullmatch(_QUANTITIES[quantity][0], name) for name, _ in headings)
+                for quantity in ("time", "current")
+            ):
+                return number, separator, headings
+        raise InputError(
+            f"{self.source}: no header with time and current; export a CSV with both from Nordic "
+            "Power Profiler (Timestamp(ms),Current(uA)) or Joulescope (#time,current,voltage)"
+        )
+
+    def _find_quantities(self, headings: list[tuple[str, str]]) -> dict[str, tuple[int, float]]:
+        found = {}
+        for quantity, (pattern, base_unit) in _QUANTITIES.items():
+            scales = {prefix + base_unit: scale for prefix, scale in _PREFIXES.items()}
+            if self.meter == JOULESCOPE:
+                scales[""] = 1.0
+            for column, (name, unit) in enumerate(headings):
+                if not re.fullmatch(pattern, name):
+                    continue
+                if quantity in found:
+                    raise InputError(f"{self.source}: two {quantity} columns; export one device")
+                if unit not in scales:
+                    raise InputError(
+                        f"{self.source}: the unit of {quoted(name)} is not known; "
+                        "give it in the header, as in Timestamp(ms),Current(uA)"
+                    )
+                found[quantity] = column, scales[unit]
+        return found
+
+    def _parse_plain(self, lines: Sequence[str]) -> Samples:
+        """The fast path; raises ValueError if any line needs a closer look."""
+        if "".join(lines).count(self._separator) != len(lines) * (self._width - 1):
+            raise ValueError("lines of another width")
+        columns = [column for column, _ in self.quantities.values()]
+        columns += [marker.column for marker in self.markers.values()]
+        fields = [(name, "f8") for name in self.quantities] + [(m, "U16") for m in self.markers]
+        table = np.loadtxt(
+            lines, fields, delimiter=self._separator, usecols=columns, comments=None, ndmin=1
+        )
+        if len(table) != len(lines):
+            raise ValueError("blank lines")
+        samples = {name: table[name] * scale for name, (_, scale) in self.quantities.items()}
+        for role, marker in self.markers.items():
+            states, where = np.unique(table[role], return_inverse=True)
+            samples[role] = np.array([_level(str(state), marker) for state in states])[where]
+        return samples
+
+    def _parse_each(self, lines: Sequence[str]) -> Samples:
+        samples = {
+            name: np.full(len(lines), np.nan) for name in chain(self.quantities, self.markers)
+        }
+        for row, line in enumerate(lines):
+            cells = [cell.strip('" \t\n') for cell in line.split(self._separator)]
+            if len(cells) < self._width or any(cells[self._width :]):
+                continue
+            for name, (column, scale) in self.quantities.items():
+                samples[name][row] = _value(cells[column]) * scale
+            for role, marker in self.markers.items():
+                samples[role][row] = _level(cells[marker.column], marker)
+        return samples
+
+
+def _find_marker(names: list[str], channel: int) -> _Marker | None:
+    own_column = re.compile(rf"d{channel}|gpi ?{channel}|.+\.{channel}")
+    for column, name in enumerate(names):
+        if own_column.fullmatch(name):
+            return _Marker(column, None)
+    return _Marker(names.index(_PACKED_INPUTS), channel) if _PACKED_INPUTS in names else None
+
+
+def _level(cell: str, marker: _Marker) -> float:
+    """The share of a sample with the input high. Nordic writes X for both, - for neither."""
+    state = cell.strip('" ')
+    if marker.bit is not None:
+        # A spreadsheet saves 01000000 without its leading zero.
+        state = state.removesuffix(".0").rjust(8, "0")[marker.bit]
+    if state in ("", "-", "X"):
+        return 0.5 if state == "X" else 0.0
+    return float(np.clip(_value(state), 0, 1))
+
+
+def _value(cell: str) -> float:
+    """A number, or the Unix time of Joulescope's UTC format; NaN for anything else."""
+    if number := parse_number(cell):
+        return np.nan if number.unit else number.value(".")
+    try:
+        moment = datetime.fromisoformat(cell)
+    except ValueError:
+        return np.nan
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
