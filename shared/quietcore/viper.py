@@ -1,6 +1,9 @@
 """Viper's built-in names, so that CPython runs a kernel's text unchanged.
 
 MicroPython's compiler resolves these names itself and never calls the stand-ins.
+
+A kernel is a leaf: it uses no globals, objects, calls or division, and keeps every value within 32
+bits. It returns an int, 0 if it has nothing to say, as viper does not accept `-> None`.
 """
 
 from array import array

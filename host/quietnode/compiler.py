@@ -1,0 +1,53 @@
+"""The firmware's sources, and mpy-cross to compile them."""
+
+import hashlib
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import mpy_cross
+
+import quietcore
+import quietnode_firmware
+from quietnode.errors import InputError
+
+FIRMWARE = Path(quietnode_firmware.__file__).parent
+MAIN = FIRMWARE / "main.py"
+ARCHITECTURES = ("armv6m", "armv7emsp", "xtensawin", "rv32imc")
+
+
+@cache
+def sources() -> dict[str, Path]:
+    """Every module that runs on a board, by its import name."""
+    packages = (Path(quietcore.__file__).parent, FIRMWARE / "quietfw")
+    return {
+        f"{package.name}.{path.stem}": path
+        for package in packages
+        for path in sorted(package.glob("*.py"))
+    }
+
+
+@cache
+def build_id() -> str:
+    """A digest of the sources, by which the host recognises firmware that matches it."""
+    text = "".join(path.read_text("utf-8") for path in (MAIN, *sources().values()))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def compile_file(source: Path, architecture: str) -> bytes:
+    """The .mpy of one module, with its viper functions as machine code."""
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder) / "module.mpy"
+        arguments = (f"-march={architecture}", "-s", source.name, "-o", output, source.resolve())
+        process = mpy_cross.run(*arguments, stderr=subprocess.PIPE, text=True)
+        complaint = process.communicate()[1]
+        if process.returncode:
+            cause = " ".join(line.strip() for line in complaint.splitlines()[-2:])
+            raise InputError(f"{source} does not compile for MicroPython: {cause}")
+        return output.read_bytes()
+
+
+@cache
+def compile_module(name: str, architecture: str) -> bytes:
+    return compile_file(sources()[name], architecture)

@@ -1,0 +1,127 @@
+"""A trained model on the host: the core on CPython, with names, as stored in a model file."""
+
+import hashlib
+from array import array
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quietcore import modelfile
+from quietcore.model import Model
+from quietcore.result import STATUS_BITS, STATUS_MASK, UNFAMILIAR, UNTRAINED
+from quietnode.data import Dataset
+from quietnode.encoding import Encoding
+from quietnode.errors import InputError
+from quietnode.files import write_atomically
+from quietnode.progress import Progress, silently
+from quietnode.recipe import MAX_MODEL_BYTES, Recipe
+
+MAX_FILE_BYTES = 1024 * 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """One entry per row."""
+
+    #: The core's results and novelty scores, exactly as a board gives them.
+    results: NDArray[np.int64]
+    scores: NDArray[np.int64]
+    #: Class names, quantities or neurons.
+    values: NDArray
+    #: In multiples of the model's threshold: above 1 is unfamiliar.
+    novelty: NDArray[np.float64]
+
+    @property
+    def unfamiliar(self) -> NDArray[np.bool_]:
+        return np.equal(self.results & STATUS_MASK, UNFAMILIAR)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedModel:
+    packed_spec: bytes
+    core: Model
+    encoding: Encoding
+
+    @classmethod
+    def learn(cls, recipe: Recipe, progress: Progress = silently) -> Self:
+        core = Model(recipe.packed_spec, MAX_MODEL_BYTES)
+        for row in progress(recipe.lessons(), recipe.steps, "Learning on CPython"):
+            core.readings[:] = array("i", row)
+            core.learn(row[-1])
+        return cls(recipe.packed_spec, core, recipe.encoding)
+
+    @property
+    def state(self) -> bytes:
+        return self.core.export().tobytes()
+
+    @property
+    def sha256(self) -> str:
+        """Of the spec and the learned state; names and paths play no part."""
+        return hashlib.sha256(self.packed_spec + self.state).hexdigest()
+
+    def predict(self, data: Dataset, progress: Progress = silently) -> Predictions:
+        core, answers = self.core, []
+        rows = self.encoding.readings(data)
+        for row in progress(rows, len(rows), "Classifying on CPython"):
+            core.readings[:-1] = array("i", row.tobytes())
+            answers.append((core.classify(), core.novelty))
+        return self.interpret(answers)
+
+    def interpret(self, answers: Iterable[tuple[int, int]]) -> Predictions:
+        """Name pairs of result and novelty score."""
+        results, scores = np.array(list(answers), np.int64).reshape(-1, 2).T
+        if np.any(results == UNTRAINED):
+            raise InputError("the model has not finished training, so it gives no results")
+        values = self.encoding.meanings(results >> STATUS_BITS)
+        return Predictions(results, scores, values, scores / max(self.core.threshold, 1))
+
+    def to_bytes(self, more_sections: Mapping[bytes, bytes] | None = None) -> bytes:
+        sections = {
+            modelfile.SPEC: self.packed_spec,
+            modelfile.STATE: self.state,
+            modelfile.NAMES: self.encoding.to_json(),
+            **(more_sections or {}),
+        }
+        file = BytesIO()
+        writer = modelfile.ModelWriter(file, len(sections))
+        for tag, content in sections.items():
+            writer.begin(tag, len(content))
+            writer.write(content)
+        writer.finish()
+        return file.getvalue()
+
+    def save(self, path: Path | str) -> None:
+        write_atomically(Path(path), self.to_bytes())
+
+    @classmethod
+    def from_bytes(cls, content: bytes, name: str) -> Self:
+        try:
+            reader = modelfile.ModelReader(BytesIO(content))
+            core = reader.model(MAX_MODEL_BYTES)
+            encoding = Encoding.from_json(reader.read(modelfile.NAMES))
+            named = (len(encoding.columns), len(encoding.classes or ()))
+            if named != (core.spec.features, core.spec.classes):
+                raise ValueError("is damaged (its names do not fit its model)")
+        except (MemoryError, ValueError) as error:
+            raise InputError(f"{name} {error}") from None
+        return cls(reader.read(modelfile.SPEC), core, encoding)
+
+    @classmethod
+    def open(cls, path: Path | str) -> Self:
+        return cls.from_bytes(read_model_file(Path(path)), str(path))
+
+
+def read_model_file(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"{path} is not a quietnode model: it is larger than 1 MB")
+    return content

@@ -1,0 +1,167 @@
+"""Run a leaf kernel's ARM or RISC-V machine code, with no MicroPython around it."""
+
+import struct
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import unicorn
+from unicorn import arm_const, riscv_const
+
+Argument = int | array | bytearray | bytes
+
+_CODE, _RUNTIME, _STACK_TOP, _DATA, _END = 0x10000, 0x40000, 0x50000, 0x50000, 0x250000
+_RETURN, _TABLE, _FUNCTION = _RUNTIME + 8, _RUNTIME + 0x100, _RUNTIME + 0x400
+_UNMAPPED = 0x8000
+
+#: Entries of MicroPython's function table that box arguments and swap globals. Arguments are
+#: passed here unboxed, so these just return; a kernel that calls any other is no leaf, and faults.
+CONVERSIONS = (3, 4, 5)
+TABLE_SIZE = 80
+
+
+@dataclass(frozen=True)
+class _Processor:
+    family: int
+    mode: int
+    model: int
+    #: Four arguments, the stack pointer and the return address.
+    registers: tuple[int, ...]
+    return_instruction: bytes
+    thumb_bit: int
+
+
+def _cortex(model: int) -> _Processor:
+    names = ("R0", "R1", "R2", "R3", "SP", "LR")
+    registers = tuple(getattr(arm_const, f"UC_ARM_REG_{name}") for name in names)
+    return _Processor(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB, model, registers, b"\x70\x47", 1)
+
+
+_PROCESSORS = {
+    "armv6m": _cortex(arm_const.UC_CPU_ARM_CORTEX_M0),
+    "armv7emsp": _cortex(arm_const.UC_CPU_ARM_CORTEX_M4),
+    "rv32imc": _Processor(
+        unicorn.UC_ARCH_RISCV,
+        unicorn.UC_MODE_RISCV32,
+        riscv_const.UC_CPU_RISCV32_ANY,
+        tuple(
+            getattr(riscv_const, f"UC_RISCV_REG_{name}")
+            for name in ("A0", "A1", "A2", "A3", "SP", "RA")
+        ),
+        b"\x82\x80",
+        0,
+    ),
+}
+
+
+def words(*values: int) -> bytes:
+    return struct.pack(f"<{len(values)}I", *(value & 0xFFFFFFFF for value in values))
+
+
+def function_object(address: int, table: int) -> bytes:
+    """What a kernel follows to the function table: its object, then its module's context."""
+    return words(0, address + 16, 0, 0) + words(0, 0, 0, address + 32) + words(table)
+
+
+def pack_arguments(arguments: Sequence[Argument], address: int) -> tuple[bytes, list[int]]:
+    """The argument vector followed by the buffers, as laid at `address`, and the vector."""
+    vector, buffers = [], []
+    free = address + 4 * len(arguments)
+    for argument in arguments:
+        if isinstance(argument, int):
+            vector.append(argument)
+        else:
+            content = bytes(argument)
+            buffers.append(content + bytes(-len(content) % 4))
+            vector.append(free)
+            free += len(buffers[-1])
+    return words(*vector) + b"".join(buffers), vector
+
+
+def unpack_arguments(
+    arguments: Sequence[Argument], vector: list[int], memory: bytes, address: int
+) -> None:
+    """Copy what the kernel wrote back into the caller's buffers."""
+    for argument, start in zip(arguments, vector, strict=True):
+        if isinstance(argument, array | bytearray):
+            view = memoryview(argument).cast("B")
+            view[:] = memory[start - address : start - address + len(view)]
+
+
+class Cpu:
+    """One emulated core, holding any number of kernels."""
+
+    def __init__(self, architecture: str) -> None:
+        self._processor = processor = _PROCESSORS[architecture]
+        self._core = core = unicorn.Uc(processor.family, processor.mode)
+        core.ctl_set_cpu_model(processor.model)
+        core.mem_map(_CODE, _END - _CODE)
+        core.mem_write(_RUNTIME, processor.return_instruction)
+        table = (_RUNTIME if entry in CONVERSIONS else _UNMAPPED for entry in range(TABLE_SIZE))
+        core.mem_write(_TABLE, words(*(address + processor.thumb_bit for address in table)))
+        core.mem_write(_FUNCTION, function_object(_FUNCTION, _TABLE))
+        self._entries: dict[bytes, int] = {}
+        self._free_code = _CODE
+
+    def call(self, code: bytes, arguments: Sequence[Argument]) -> int:
+        core, processor = self._core, self._processor
+        memory, vector = pack_arguments(arguments, _DATA)
+        core.mem_write(_DATA, memory)
+        values = (_FUNCTION, len(arguments), 0, _DATA, _STACK_TOP, _RETURN + processor.thumb_bit)
+        for register, value in zip(processor.registers, values, strict=True):
+            core.reg_write(register, value)
+        core.emu_start(self._entry(code) + processor.thumb_bit, _RETURN)
+        unpack_arguments(arguments, vector, core.mem_read(_DATA, len(memory)), _DATA)
+        result: int = core.reg_read(processor.registers[0])
+        return result - (result >> 31 << 32)
+
+    def _entry(self, code: bytes) -> int:
+        if code not in self._entries:
+            self._entries[code] = self._free_code
+            self._core.mem_write(self._free_code, code)
+            self._free_code += len(code) + -len(code) % 4
+        return self._entries[code]
+
+
+class CountingCortexM0(Cpu):
+    """Also counts Cortex-M0+ cycles at zero wait states, which is many times slower."""
+
+    def __init__(self) -> None:
+        super().__init__("armv6m")
+        self.cycles = 0
+        self._blocks: dict[tuple[int, int], tuple[int, int | None]] = {}
+        self._after_branch: int | None = None
+        self._core.hook_add(unicorn.UC_HOOK_BLOCK, self._count, begin=_CODE, end=_RUNTIME - 1)
+
+    def _count(self, core: Any, address: int, size: int, _: object) -> None:
+        if (address, size) not in self._blocks:
+            cycles, conditional = _block_cycles(core.mem_read(address, size))
+            self._blocks[address, size] = cycles, address + size if conditional else None
+        branch_taken = self._after_branch not in (None, address)
+        cycles, self._after_branch = self._blocks[address, size]
+        self.cycles += cycles + branch_taken
+
+
+def _block_cycles(code: bytes) -> tuple[int, bool]:
+    """A straight run's cycles, and whether it ends in a conditional branch."""
+    halfwords = iter(array("H", code))
+    cycles = opcode = 0
+    for opcode in halfwords:
+        if opcode >= 0xE800:
+            next(halfwords)
+        cycles += _instruction_cycles(opcode)
+    return cycles, opcode >> 12 == 0xD
+
+
+def _instruction_cycles(opcode: int) -> int:
+    if opcode >= 0xE800:  # BL
+        return 3
+    if 0x4700 <= opcode < 0xA000 or opcode >= 0xE000:  # BX, BLX, loads, stores, B
+        return 2
+    if opcode >> 12 == 0xC:  # LDM, STM
+        return 1 + (opcode & 0xFF).bit_count()
+    if opcode & 0xF600 == 0xB400:  # PUSH, POP
+        pops_pc = opcode >> 8 == 0xBD
+        return 1 + (opcode & 0x1FF).bit_count() + 2 * pops_pc
+    return 1

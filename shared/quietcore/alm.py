@@ -1,0 +1,162 @@
+"""The additive Active Learning Method: planes are summed, and all learn from one shared error."""
+
+from array import array
+
+from quietcore.alm_units import UNIT_WORDS, count_cells
+from quietcore.buffers import filled
+from quietcore.fixed import glide
+from quietcore.learner import STAGES, Learner, stage_of
+from quietcore.scores import decide, want
+from quietcore.spec import Spec, require
+from quietcore.viper import const, micropython, ptr16, ptr32, uint
+
+ZERO_PATH = const(32768)
+_FULL_SPREAD = const(32767)
+_MID_SCORE = const(16384)
+_TOP_SCORE = const(32760)
+_WIDEST_DROP = const(6)
+
+
+@micropython.viper
+def read_planes(
+    k: int, value: int, cells: ptr16, sample: ptr16, units: ptr32, end: int, sums: ptr32, depth: int
+) -> int:
+    """Add up every unit's interpolated paths and spread in `sums`; return the sum of spreads.
+
+    A cell is `depth` words: a path for each output, then the spread. `k` and `value` are scratch.
+    """
+    for k in range(depth - 1):
+        sums[k] = _MID_SCORE
+    sums[depth - 1] = 0
+    cells_at = uint(cells)
+    cell_bytes = depth + depth
+    start = at = 0
+    while at < end:
+        nodes = units[at + 2]
+        partitions = units[at + 3]
+        value = (sample[units[at]] >> 8) * (nodes - 1)
+        along = value & 255
+        k = (sample[units[at + 1]] >> 8) * (partitions - 1)
+        across = k & 255
+        corner = start + ((k >> 8) * nodes + (value >> 8)) * cell_bytes
+        near = ptr16(cells_at + corner)
+        near_next = ptr16(cells_at + (corner + cell_bytes))
+        if across:
+            corner += nodes * cell_bytes
+        far = ptr16(cells_at + corner)
+        far_next = ptr16(cells_at + (corner + cell_bytes))
+        k = 0
+        while k < depth:
+            value = near[k]
+            low = (((near_next[k] - value) * along + 128) >> 8) + value
+            value = far[k]
+            value = (((far_next[k] - value) * along + 128) >> 8) + value
+            value = (((value - low) * across + 128) >> 8) + low - ZERO_PATH
+            sums[k] = sums[k] + value
+            k += 1
+        sums[depth - 1] = sums[depth - 1] + ZERO_PATH
+        start += nodes * partitions * cell_bytes
+        at += 5
+    return sums[depth - 1]
+
+
+@micropython.viper
+def measure_errors(scores: ptr32, wanted: ptr32, outputs: int, gain: int) -> int:
+    """Turn `wanted` into each output's step, followed by the largest error."""
+    largest = 0
+    for output in range(outputs):
+        score = scores[output]
+        error = wanted[output] - (0 if score < 0 else _TOP_SCORE if score > _TOP_SCORE else score)
+        wanted[output] = (error * gain + 128) >> 8
+        if error < 0:
+            error = 0 - error
+        if error > largest:
+            largest = error
+    wanted[outputs] = largest
+    return 0
+
+
+@micropython.viper
+def drop_ink(
+    cell: int, value: int, cells: ptr16, sample: ptr16, units: ptr32, end: int, steps: ptr32,
+    outputs: int,
+) -> int:  # fmt: skip
+    """Spread the steps over each unit in a triangle around the sample."""
+    start = at = 0
+    while at < end:
+        nodes = units[at + 2]
+        partitions = units[at + 3]
+        drop = units[at + 4]
+        centre = (sample[units[at]] >> 8) * (nodes - 1)
+        first = (centre >> 8) - (1 << drop) + 1
+        last = (centre >> 8) + (1 << drop)
+        partner = (sample[units[at + 1]] >> 8) * (partitions - 1)
+        for upper in range(2):
+            membership = partner & 255 if upper else 256 - (partner & 255)
+            if membership == 0:
+                continue
+            row = start + ((partner >> 8) + upper) * nodes
+            for node in range(first if first > 0 else 0, last + 1 if last < nodes else nodes):
+                value = (node << 8) - centre
+                ink = ((256 - ((value if value > 0 else 0 - value) >> drop)) * membership + 128) >> 8
+                cell = (row + node) * (outputs + 1)
+                for output in range(outputs):
+                    value = cells[cell] + ((steps[output] * ink + 2048) >> 12)
+                    cells[cell] = 0 if value < 0 else 65535 if value > 65535 else value
+                    cell += 1
+                value = cells[cell]
+                cells[cell] = value + (((steps[outputs] - value) * ink + 256) >> 9)
+        start += nodes * partitions
+        at += 5
+    return 0
+
+
+class Alm(Learner):
+    """Settings: the first and last alpha (1 to 256), then the units."""
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        first_alpha, last_alpha = spec.settings[:2]
+        self._first_alpha = require("the first alpha", first_alpha, 1, 256)
+        self._last_alpha = require("the last alpha", last_alpha, 1, 256)
+        self.units = spec.settings[2:]
+        self._end = len(self.units)
+        self._unit_count = self._end // UNIT_WORDS
+        self.depth = spec.outputs + 1
+        self.words = count_cells(spec, self.units, _WIDEST_DROP) * self.depth
+        self.phases = (spec.steps,)
+
+    def allocate(self, sample: array) -> None:
+        super().allocate(sample)
+        for at in range(self.words):
+            self.state[at] = ZERO_PATH if (at + 1) % self.depth else _FULL_SPREAD
+        self.scores = filled("i", self.depth)
+        self._steps = filled("i", self.depth)
+        self._stage = -1
+
+    def search(self) -> int:
+        return read_planes(
+            0, 0, self.state, self.sample, self.units, self._end, self.scores, self.depth
+        )
+
+    def predict(self) -> int:
+        self.novelty = self.search() // self._unit_count >> 3
+        return decide(self.scores, self.spec.classes)
+
+    def learn(self, step: int, target: int) -> None:
+        self._enter_stage(stage_of(min(step, self.spec.steps), self.spec.steps))
+        self.search()
+        want(self._steps, self.spec.classes, target)
+        measure_errors(self.scores, self._steps, self.depth - 1, self._gain)
+        self._drop()
+
+    def _drop(self) -> None:
+        drop_ink(0, 0, self.state, self.sample, self.units, self._end, self._steps, self.depth - 1)
+
+    def _enter_stage(self, stage: int) -> None:
+        # Noise averages out only once alpha has fallen, which it does in the second half.
+        if stage != self._stage:
+            self._stage = stage
+            cooled = max(0, stage + 1 - STAGES // 2)
+            alpha = glide(self._first_alpha, self._last_alpha, cooled, STAGES // 2)
+            self._gain = max(1, (alpha << 4) // self._unit_count)

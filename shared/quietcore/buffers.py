@@ -1,0 +1,23 @@
+"""Fixed-size buffers for the kernels."""
+
+from array import array
+
+
+class _Repeat:
+    # MicroPython sizes an array once if its source has a length. A list or bytes would have one
+    # too, but would briefly double the RAM that the largest model needs.
+    def __init__(self, value: int, count: int) -> None:
+        self.value = value
+        self.count = count
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, index: int) -> int:
+        if index == self.count:
+            raise IndexError
+        return self.value
+
+
+def filled(typecode: str, count: int, value: int = 0) -> array:
+    return array(typecode, _Repeat(value, count))  # type: ignore[call-overload]

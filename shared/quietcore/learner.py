@@ -1,0 +1,58 @@
+"""What every learner offers, so that nothing else needs to ask which one it holds."""
+
+from array import array
+
+from quietcore.buffers import filled
+from quietcore.spec import Spec
+from quietcore.viper import const
+
+#: The target of a sample that nobody labelled.
+NO_TARGET = const(-1)
+#: Words at the end of the state that the model keeps for itself.
+TRAILER_WORDS = const(3)
+#: Rates change this many times in a phase, so that a step need not work them out.
+STAGES = const(200)
+
+
+class Learner:
+    """Construction only checks the spec and works out sizes; `allocate` then takes the RAM."""
+
+    #: The size of the learned state, in 16-bit words.
+    words: int
+    #: RAM besides the state.
+    scratch_bytes = 0
+    #: The lengths of the phases of training; each wants freshly shuffled rows.
+    phases: tuple[int, ...]
+    #: Whether learning from one class for long makes it forget the others.
+    forgets = True
+    #: How strange the last predicted sample was, in levels.
+    novelty = 0
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+
+    def allocate(self, sample: array) -> None:
+        """Take the RAM and start untrained. Every later call reads its input from `sample`."""
+        self.sample = sample
+        self.state = filled("H", self.words + TRAILER_WORDS)
+
+    def check(self) -> None:
+        """Raise ValueError if a state that came from outside would upset a kernel."""
+
+    def search(self) -> int:
+        """The inner loop of `predict` alone, for timing."""
+        raise NotImplementedError
+
+    def predict(self) -> int:
+        """The sample's class, level or neuron. Sets `novelty`."""
+        raise NotImplementedError
+
+    def learn(self, step: int, target: int) -> None:
+        """Learn the sample. Steps past the last phase adapt gently, for ever."""
+        raise NotImplementedError
+
+
+def stage_of(step: int, steps: int) -> int:
+    """Which of the STAGES equal parts of `steps` holds `step`, with no product past 2^30."""
+    coarse = 0 if steps < 1 << 22 else 5
+    return min((step >> coarse) * STAGES // (steps >> coarse), STAGES - 1)

@@ -1,0 +1,128 @@
+"""From readings to a result: the scaler, a learner, and the threshold of what is familiar."""
+
+from array import array
+
+from quietcore import spec as kinds
+from quietcore.buffers import filled
+from quietcore.learner import NO_TARGET, TRAILER_WORDS, Learner
+from quietcore.result import STATUS_BITS, UNTRAINED
+from quietcore.scale import TOP_LEVEL, check_channels, scale
+from quietcore.spec import Spec, require
+from quietcore.viper import const
+
+MAX_NOVELTY = const(0xFFFF)
+_MAX_STEP = const(0x3FFFFFFF)
+_CALIBRATION_ROWS = const(2000)
+# The threshold ignores the strangest row in this many, then doubles what is left.
+_ROWS_PER_OUTLIER = const(500)
+_LEAST_THRESHOLD = const(64)
+_SAMPLE_PADDING = const(7)
+
+
+def plan_learner(spec: Spec) -> Learner:
+    """The spec's learner, checked but not yet allocated. Only its own module is imported."""
+    if spec.kind == kinds.SOM:
+        from quietcore.som import Som
+
+        return Som(spec)
+    if spec.kind == kinds.ALM:
+        from quietcore.alm import Alm
+
+        return Alm(spec)
+    if spec.kind == kinds.PAPER_ALM:
+        from quietcore.alm_paper import PaperAlm
+
+        return PaperAlm(spec)
+    from quietcore.linear import Linear
+
+    return Linear(spec)
+
+
+def ram_bytes(learner: Learner) -> int:
+    return 2 * (learner.words + TRAILER_WORDS) + learner.scratch_bytes
+
+
+class Model:
+    """Put a row in `readings`, then call `learn` or `classify`. Neither allocates."""
+
+    def __init__(self, packed_spec: bytes, free_bytes: int) -> None:
+        self.spec = spec = Spec(packed_spec)
+        check_channels(spec.channels)
+        self.learner = learner = plan_learner(spec)
+        if ram_bytes(learner) > free_bytes:
+            raise MemoryError(f"needs {ram_bytes(learner)} bytes of RAM and {free_bytes} are free")
+        self._filter = None
+        if spec.template:
+            from quietcore.cellular import Filter
+
+            self._filter = Filter(spec.template, spec.features)
+        self._channels = spec.channels
+        self._features = spec.features
+        self.readings = filled("i", spec.features + 1)
+        self._sample = filled("H", spec.features + _SAMPLE_PADDING)
+        learner.allocate(self._sample)
+
+        calibration = min(spec.rows, _CALIBRATION_ROWS)
+        self.phases = learner.phases + (calibration,)
+        self._taught_at = sum(learner.phases)
+        self._trained_at = self._taught_at + calibration
+        self._strangest = filled("H", 1 + calibration // _ROWS_PER_OUTLIER)
+        self.step = 0
+        self.threshold = 0
+        self.novelty = 0
+
+    @property
+    def supervised(self) -> bool:
+        return self.spec.classes > 0 or self.spec.kind != kinds.SOM
+
+    def prepare(self) -> int:
+        """Turn the readings into the learner's sample; return the levels that clamping cut off."""
+        excess = scale(0, 0, self.readings, self._channels, self._sample, self._features)
+        if self._filter:
+            self._filter.apply(self._sample)
+        return excess
+
+    def classify(self) -> int:
+        """The readings' result. Sets `novelty`."""
+        if self.step < self._trained_at:
+            return UNTRAINED
+        excess = self.prepare()
+        value = self.learner.predict()
+        novelty = self.learner.novelty + excess
+        self.novelty = novelty if novelty < MAX_NOVELTY else MAX_NOVELTY
+        return value << STATUS_BITS | (novelty > self.threshold)
+
+    def learn(self, target: int) -> None:
+        """Take the next step of the schedule, or adapt once the schedule has ended."""
+        step = self.step
+        if not self.supervised:
+            target = NO_TARGET
+        elif target != NO_TARGET or step < self._trained_at or self.learner.forgets:
+            require("the target", target, 0, (self.spec.classes or TOP_LEVEL + 1) - 1)
+        excess = self.prepare()
+        if not self._taught_at <= step < self._trained_at:
+            self.learner.learn(step, target)
+        elif not excess:
+            self._calibrate()
+        if step < _MAX_STEP:
+            self.step = step + 1
+
+    def _calibrate(self) -> None:
+        self.learner.predict()
+        novelty, strangest = min(self.learner.novelty, MAX_NOVELTY), self._strangest
+        for rank in range(len(strangest)):
+            if novelty > strangest[rank]:
+                strangest[rank], novelty = novelty, strangest[rank]
+        self.threshold = min(max(2 * strangest[-1], _LEAST_THRESHOLD), MAX_NOVELTY - 1)
+
+    def export(self) -> array:
+        """The whole learned state. To restore one, write over this and call `resume`."""
+        state = self.learner.state
+        state[-3], state[-2], state[-1] = self.step & 0x7FFF, self.step >> 15, self.threshold
+        return state
+
+    def resume(self) -> None:
+        state = self.learner.state
+        self.learner.check()
+        self.step = require("the step", state[-2], 0, 0x7FFF) << 15 | state[-3] & 0x7FFF
+        self.threshold = state[-1]

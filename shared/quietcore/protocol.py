@@ -1,0 +1,39 @@
+"""What a frame's kind means. docs/protocol.md gives each payload."""
+
+from quietcore.viper import const
+
+VERSION = const(1)
+
+# Requests.
+HELLO = const(0x10)
+BYE = const(0x11)
+STAGE = const(0x12)
+BUILD = const(0x13)
+OPEN_STORED = const(0x14)
+SET_POLICY = const(0x15)
+LEARN = const(0x16)
+CLASSIFY = const(0x17)
+SEARCH = const(0x18)
+FLUSH = const(0x19)
+READ_STATE = const(0x1A)
+WRITE_STATE = const(0x1B)
+SELF_TEST = const(0x1C)
+READ_FILE = const(0x20)
+WRITE_FILE = const(0x21)
+COMMIT_FILE = const(0x22)
+SET_IDENTITY = const(0x23)
+OPEN_SENSOR = const(0x24)
+READ_SENSOR = const(0x25)
+SETTLE = const(0x26)
+
+# Replies. All but OK carry a message.
+OK = const(0x80)
+REFUSED = const(0x81)
+NO_ROOM = const(0x82)
+NO_SESSION = const(0x83)
+FAILED = const(0x84)
+
+#: A frame completes at most this many rows, which bounds its reply and the time to answer.
+ROWS_PER_FRAME = const(16)
+#: The most that one READ_STATE or READ_FILE returns.
+CHUNK_BYTES = const(512)
