@@ -34,7 +34,7 @@ def assemble(
         if not len(kept):
             raise InputError(
                 f"{table.source}: no row is complete, starting with {cause}; "
-                "choose complete columns with --features and --label"
+                "choose complete columns with --features, and --label or --no-label"
             )
         rows = "1 row," if skipped == 1 else f"{skipped:,} rows, the first"
         notes.append(f"skipped {rows} at {cause}")

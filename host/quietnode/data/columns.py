@@ -77,6 +77,8 @@ class Columns:
 
     def decimal_mark(self, index: int) -> str:
         """What 1.234 or 1,234 means here: as its column shows, or else as the other columns do."""
+        if self.table.separator != ";" and not self._has_commas:
+            return "."
         cells = self.table.columns[index]
         if own := _shown_mark(cells):
             return own
@@ -84,8 +86,6 @@ class Columns:
         if doubtful is None:
             return "."
         written = "," if "," in cells[doubtful] else "."
-        if written == "." and not self.table.separator:
-            return "."
         if len(self._shown_marks) == 1:
             return next(iter(self._shown_marks))
         if written == "." and self.table.separator != ";":
@@ -102,9 +102,16 @@ class Columns:
         )
 
     @cached_property
+    def _has_commas(self) -> bool:
+        return any(np.any(np.strings.find(cells, ",") >= 0) for cells in self._numeric_cells())
+
+    @cached_property
     def _shown_marks(self) -> set[str]:
-        numeric = zip(self.table.columns, self.kinds, strict=True)
-        return {_shown_mark(cells) for cells, kind in numeric if kind == "number"} - {""}
+        return set(map(_shown_mark, self._numeric_cells())) - {""}
+
+    def _numeric_cells(self) -> list[NDArray]:
+        pairs = zip(self.table.columns, self.kinds, strict=True)
+        return [cells for cells, kind in pairs if kind == "number"]
 
     def _kind(self, cells: NDArray) -> Kind:
         filled = np.flatnonzero(cells != "")

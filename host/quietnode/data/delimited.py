@@ -3,12 +3,11 @@
 import _csv
 import csv
 import io
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-
-import charset_normalizer
 
 from quietnode.data.cells import kind_of
 from quietnode.data.layout import Row
@@ -18,21 +17,27 @@ from quietnode.errors import InputError
 #: In order of preference; a space stands for any run of white space.
 _SEPARATORS = ",\t;| "
 _SAMPLE_LINES = 120
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1251", "cp932", "gb18030"]
-_RULE = re.compile(r"[-=+|:_*\s]{3,}")
+#: Tried in order unless there is a byte-order mark. A table has too few letters to guess from.
+_ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
+_RULE = re.compile(r"[-=+|:_*\s]{3,}|```\w*")
+#: Captures of a serial console keep these.
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
+
+# It warns of a file with nothing to decode, which is refused with a better message.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 class DelimitedText:
     """A text file's rows, with the separator that explains it best."""
 
     def __init__(self, source: str, content: bytes) -> None:
+        from bs4.dammit import UnicodeDammit
+
         self.source = source
         # A logger that loses power leaves the rest of its last block as zeros.
         content = content.rstrip(b"\0") if content.endswith(b"\0" * 4) else content
-        match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
-        if match is None:
-            raise InputError(f"{source}: not a text table; save it as UTF-8 CSV, .xlsx or .npy")
-        self._text = io.TextIOWrapper(io.BytesIO(content), match.encoding)
+        encoding = UnicodeDammit(content, user_encodings=_ENCODINGS).original_encoding
+        self._text = io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace")
         self.line_count = content.count(b"\n") or content.count(b"\r")
         self.ends_mid_line = False
         lines = self._read_lines()
@@ -77,6 +82,7 @@ class DelimitedText:
                     f"{MAX_LINE_CHARACTERS:,} characters; save one sample per line"
                 )
             self.ends_mid_line = line[-1] != "\n"
+            line = _COLOUR_CODE.sub("", line) if "\x1b" in line else line
             yield line.lstrip("\ufeff\0\x1a")
 
 

@@ -19,7 +19,8 @@ def false_ending(columns: list[NDArray], ends_mid_line: bool) -> dict[int, str]:
     count = len(columns[0])
     found = {}
     for row in range(count - 1, max(0, count - 1 - _SUMMARY_ROWS), -1):
-        if not any(_is_summary_heading(column, row) for column in columns):
+        # Not the last column, where "max" is a fair name for a class.
+        if not any(_is_summary_heading(column, row) for column in columns[:-1]):
             break
         found[row] = "a summary, not a sample"
     if ends_mid_line and _last_cell_is_cut(columns[-1]):

@@ -12,6 +12,7 @@ from quietnode.data.cells import GAPS, READING_GAPS, folded, parse_number, quote
 from quietnode.data.columns import Columns
 from quietnode.data.dataset import Dataset
 from quietnode.data.limits import MAX_CLASSES
+from quietnode.data.names import listed
 from quietnode.errors import InputError
 
 Task = Literal["auto", "classes", "value"]
@@ -27,6 +28,12 @@ def class_names(dataset: Dataset) -> tuple[str, ...]:
     if dataset.labels is None or dataset.continuous:
         return ()
     return natural_order(dataset.labels.tolist())
+
+
+def unseen_class_notes(test: Dataset, known: Sequence[str]) -> tuple[str, ...]:
+    unseen = [name for name in class_names(test) if name not in known]
+    note = f"test rows of classes not seen in training count as errors: {listed(unseen)}"
+    return (note,) if unseen else ()
 
 
 def natural_order(names: Iterable[str]) -> tuple[str, ...]:

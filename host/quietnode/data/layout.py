@@ -1,25 +1,30 @@
 """Where a table's header and data are, below any titles and above any units."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import mode
 
-from quietnode.data.cells import UNIT, Kind, kind_of
-from quietnode.data.names import label_like, unique_names
+from quietnode.data.cells import UNIT, Kind, folded, kind_of
+from quietnode.data.names import LABEL_NAMES, label_like, unique_names
 from quietnode.errors import InputError
 
 #: A line number in the source, and that line's cells.
 Row = tuple[int, list[str]]
 
+ROW_NAMES = "row names"
 _UNIT_CELL = re.compile(rf"[(\[].*[)\]]|{UNIT}|-|units?|text")
+_FAMILIAR_NAMES = (*LABEL_NAMES, "timestamp", "time", "date")
+#: Where every other word recurs this often, one that never does is a heading.
+_CLASS_REPEATS = 5
 _COMMENT_MARK = re.compile(r"^\s*(#|//|%)\s*(?=\w)")
 
 
 @dataclass(frozen=True)
 class Layout:
     names: list[str]
-    #: The header's cells as written, by which to know a repeat of it; None without a header.
+    #: The header's cells as written; None without a header.
     header: list[str] | None
     #: Index of the first data row among the rows that were examined.
     start: int
@@ -51,9 +56,10 @@ def find_layout(source: str, rows: list[Row]) -> Layout:
     is_data = [_is_data(row, typed, width) for row in kinds]
     body = next((i for i in numeric if all(is_data[i : i + 3])), numeric[-1])
 
-    at = _header_index(rows[: body + 1], kinds, typed, width)
+    samples = [cells for (_, cells), is_sample in zip(rows, is_data, strict=True) if is_sample]
+    at = _header_index(rows[: body + 1], kinds, samples, typed, width)
     if at is None:
-        start = next((index for index in numeric if is_data[index]), numeric[0])
+        start = next(index for index in numeric if len(rows[index][1]) >= width)
         widest = max(filled_width(rows[index][1]) for index in typical)
         full_width = min(widest, mode(len(rows[index][1]) for index in typical))
         names = unique_names([""] * full_width)
@@ -61,11 +67,14 @@ def find_layout(source: str, rows: list[Row]) -> Layout:
         return Layout(names, None, start, width, (note, *_ignored(rows[:start])))
 
     start = at + 1
-    while start < body and "number" not in kinds[start] and _words_in(kinds[start], typed):
+    while start < body and _are_units(rows[start][1], kinds[start], typed, samples):
         start += 1
-    first_column = [rows[index][1][0] for index in typical]
-    names = unique_names(_header_cells(source, rows[at], width, first_column))
-    return Layout(names, rows[at][1], start, width, _ignored(rows[:at] + rows[at + 1 : start]))
+    data = [rows[index][1] for index in numeric if index > at and len(rows[index][1]) >= width]
+    names = unique_names(_header_cells(source, rows[at], width, data))
+    notes = _ignored(rows[:at] + rows[at + 1 : start])
+    if "number" in kinds[at]:
+        notes += (f"line {rows[at][0]} is taken as the header, although it has numbers",)
+    return Layout(names, rows[at][1], start, width, notes)
 
 
 def _typed_columns(kinds: list[list[Kind]], width: int) -> list[int]:
@@ -86,30 +95,64 @@ def _is_data(row: list[Kind], typed: list[int], width: int) -> bool:
     return len(row) >= width and "number" in row and not _words_in(row, typed)
 
 
+def _are_units(
+    cells: list[str], row: list[Kind], typed: list[int], samples: list[list[str]]
+) -> bool:
+    """Whether a row under the header describes the columns, or is a first sample gone wrong."""
+    words = {cell for cell, kind in zip(cells, row, strict=True) if kind == "word"}
+    if "number" in row or "time" in row or any(words.intersection(each) for each in samples):
+        return False
+    return bool(_words_in(row, typed)) or all(not cell.strip("-: ") for cell in cells)
+
+
 def _header_index(
-    rows: list[Row], kinds: list[list[Kind]], typed: list[int], width: int
+    rows: list[Row], kinds: list[list[Kind]], samples: list[list[str]], typed: list[int], width: int
 ) -> int | None:
     """The row that names the most columns; the last of `rows` is the first that looks like data."""
+    values = {(column, cell.strip()) for cells in samples for column, cell in enumerate(cells)}
 
-    def merit(index: int) -> tuple[int, bool, bool, int]:
-        cells = _respaced(rows[index][1], width)
-        words = {cell.strip() for cell in cells if kind_of(cell) == "word"}
-        are_units = sum(bool(_UNIT_CELL.fullmatch(word)) for word in words) * 2 > len(words)
-        return min(len(words), width), filled_width(cells) <= width, not are_units, index
+    def names_in(index: int) -> set[str]:
+        # A sample with "ERR" for a number has words too, but they recur below it.
+        cells = enumerate(cell.strip() for cell in _respaced(rows[index][1], width))
+        return {cell for at, cell in cells if kind_of(cell) == "word" and (at, cell) not in values}
+
+    def merit(index: int) -> tuple[int, ...]:
+        names, cells = names_in(index), rows[index][1]
+        is_familiar = any(folded(name) in _FAMILIAR_NAMES for name in names)
+        are_units = sum(bool(_UNIT_CELL.fullmatch(name)) for name in names) * 2 > len(names)
+        fits = 1 < filled_width(cells) <= width
+        return min(len(names), width), fits, is_familiar, not are_units, index
 
     def could_be_header(index: int) -> bool:
         cells = _respaced(rows[index][1], width)
-        is_title = filled_width(cells) == 1 and width > 1
-        if is_title and (width > 2 or " " in cells[0].strip()):
+        if filled_width(cells) == 1 < width and (width > 2 or " " in cells[0].strip()):
             return False
+        if any(_is_data(row, typed, width) for row in kinds[:index]):
+            # What follows a sample must name every column to show that it was no sample.
+            is_repeat = any(earlier == rows[index][1] for _, earlier in rows[:index])
+            return len(names_in(index)) >= max(2, width) and not is_repeat
         return len(cells) != len(rows[index][1]) or bool(_words_in(kinds[index], typed or [0]))
 
-    # Names can be numbers: frequencies beside "label", or the 0, 1, 2 of a data frame.
-    first = [cell.strip() for cell in rows[-1][1]]
-    counted = [cell for cell in first if cell]
-    if label_like(first) or (len(counted) > 2 and counted == list(map(str, range(len(counted))))):
-        return len(rows) - 1
-    return max(filter(could_be_header, range(len(rows) - 1)), key=merit, default=None)
+    best = max(filter(could_be_header, range(len(rows) - 1)), key=merit, default=None)
+    if best is not None and len(names_in(best)) >= width - 1:
+        return best
+    first = rows[-1][1]
+    later = [cells for cells in samples if cells is not first]
+    return len(rows) - 1 if _is_numeric_header(first, later) else best
+
+
+def _is_numeric_header(cells: list[str], later: list[list[str]]) -> bool:
+    """Names can be numbers: the 0, 1, 2 of a data frame, or 50 and 150 beside "state"."""
+    counted = [cell.strip() for cell in cells if cell.strip()]
+    if len(counted) > 2 and counted == list(map(str, range(len(counted)))):
+        return True
+    for column, cell in enumerate(cells):
+        below = Counter(folded(row[column]) for row in later if column < len(row))
+        if kind_of(cell) == "word" and folded(cell) not in below:
+            are_classes = len(below) > 1 and min(below.values()) >= _CLASS_REPEATS
+            if are_classes or label_like([cell]):
+                return True
+    return False
 
 
 def _respaced(cells: list[str], width: int) -> list[str]:
@@ -122,24 +165,35 @@ def _respaced(cells: list[str], width: int) -> list[str]:
     return cells
 
 
-def _header_cells(source: str, header: Row, width: int, first_column: list[str]) -> list[str]:
+def _header_cells(source: str, header: Row, width: int, data: list[list[str]]) -> list[str]:
     line, cells = header[0], _respaced(header[1], width)
     named = filled_width(cells)
     if len(cells) >= width:
         return cells[: max(named, width)]
-    if named == width - 1 and _are_row_names(first_column):
-        return ["row names", *cells[:named]]
+    if 0 < named == width - 1 and _has_row_names(cells[0], data):
+        return [ROW_NAMES, *cells[:named]]
     raise InputError(
         f"{source}, line {line}: {named} column names over rows of {width} values; "
         "name every column, and use semicolons between numbers that have decimal commas"
     )
 
 
-def _are_row_names(cells: list[str]) -> bool:
-    """R writes each row's name first, and no heading over them."""
-    if all(cell.isdecimal() and len(cell) < 20 for cell in cells):
-        return len(set(cells)) == len(cells)
-    return all(kind_of(cell) != "number" for cell in cells)
+def _has_row_names(first_heading: str, data: list[list[str]]) -> bool:
+    """Whether the heading that is missing is the first, as in R's files, and not the last."""
+    first, second = ([cells[index].strip() for cells in data] for index in (0, 1))
+
+    def are_serial_numbers(cells: list[str]) -> bool:
+        return all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
+
+    if not data:
+        return False
+    if are_serial_numbers(first):
+        is_headed = folded(first_heading) in ("id", "index", "row", "n", "no", "time", "timestamp")
+        return not is_headed or are_serial_numbers(second) or kind_of(second[0]) != "number"
+    if kind_of(first[0]) == "time":
+        # Among spaces, a date and its time of day are two cells under one heading.
+        return kind_of(second[0]) == "time"
+    return kind_of(first[0]) == "word" and len(set(first)) == len(first)
 
 
 def _ignored(rows: list[Row]) -> tuple[str, ...]:

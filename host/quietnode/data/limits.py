@@ -3,7 +3,7 @@
 MAX_FEATURES = 128
 MAX_CLASSES = 255
 #: Also bounds what a workbook unpacks to.
-MAX_FILE_BYTES = 512 * 2**20
+MAX_FILE_BYTES = 256 * 2**20
 #: Rows times columns, which is what memory follows.
 MAX_CELLS = 50_000_000
 #: Above MAX_FEATURES, so that --features can choose from a wide log.

@@ -11,7 +11,7 @@ from quietnode.data.assemble import assemble
 from quietnode.data.cells import quoted
 from quietnode.data.columns import Columns
 from quietnode.data.dataset import Dataset
-from quietnode.data.labels import class_names, is_quantity, read_classes
+from quietnode.data.labels import is_quantity, read_classes, unseen_class_notes
 from quietnode.data.names import find_name, label_like, listed
 from quietnode.data.roles import COUNTER, TIMESTAMP, reason_to_leave_out
 from quietnode.data.table import Table, read_table
@@ -52,9 +52,7 @@ def read_like(
     used = {*chosen, label_index}
     left_out = {name: "not in the model" for i, name in enumerate(table.names) if i not in used}
     dataset = assemble(columns, chosen, label_index, labels, left_out)
-    notes = dataset.notes
-    if unseen := [name for name in class_names(dataset) if name not in (classes or ())]:
-        notes += (f"classes not seen in training, which count as errors: {listed(unseen)}",)
+    notes = dataset.notes + unseen_class_notes(dataset, classes or ())
     label = None if labels is None else label
     return replace(dataset, features=tuple(features), label=label, notes=notes)
 

@@ -5,6 +5,7 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
+from quietnode.data.cells import folded
 from quietnode.data.columns import Columns
 from quietnode.data.names import words_of
 
@@ -16,8 +17,9 @@ _BY_KIND = {"time": TIMESTAMP, "word": "text", "gap": "empty"}
 _DATE_NAME = re.compile(r"\b(time ?stamp|date ?time|date|datum|epoch|unix ?(time)?|utc)\b")
 _CLOCK_NAME = re.compile(
     r"\b(time|zeit|ts|uptime|elapsed|millis|micros|ticks?|clock)\b"
-    r"|^(t )?(s|secs?|seconds|ms|us|milliseconds|minutes)$"
+    r"|^(t )?(secs?|seconds|ms|us|milliseconds|minutes)$|^t s$"
 )
+_METER_NAME = re.compile(r"\b(energy|[km]? ?(wh|varh|vah)|m?ah|joules|volume|pulses)\b")
 _INDEX_NAME = re.compile(
     r"^(column1|unnamed 0|row names)$"
     r"|(^| )(id|idx|index|row|no|nr|num|number|seq|sequence|record|sample|#)$"
@@ -35,7 +37,10 @@ def reason_to_leave_out(columns: Columns, index: int) -> str | None:
     """Why a column should not be a feature unless asked for; None for a reading."""
     if reason := _BY_KIND.get(columns.kinds[index]):
         return reason
-    table, parsed = columns.table, columns.parsed(index)
+    table = columns.table
+    if _is_date_part(table.names[index]) and sum(map(_is_date_part, table.names)) >= 3:
+        return TIMESTAMP
+    parsed = columns.parsed(index)
     values = parsed.values[~np.isnan(parsed.values)]
     if (len(values) + len(parsed.words)) * 2 < len(parsed.values) - len(table.broken):
         return "mostly gaps"
@@ -49,7 +54,7 @@ def bookkeeping_role(name: str, values: NDArray[np.float64]) -> str | None:
     words = " ".join(words_of(name))
     if _DATE_NAME.search(words):
         return TIMESTAMP
-    if len(values) < 3:
+    if len(values) < 3 or _METER_NAME.search(words):
         return None
     with np.errstate(over="ignore", invalid="ignore"):
         steps = np.diff(values)
@@ -57,7 +62,8 @@ def bookkeeping_role(name: str, values: NDArray[np.float64]) -> str | None:
         steps = steps if np.sum(steps > 0) >= np.sum(steps < 0) else -steps
         usual_step = np.median(steps)
         is_regular = usual_step > 0 and _nearly_all(abs(steps - usual_step) <= usual_step / 10)
-    is_ordered = np.sum(steps > 0) >= _NEARLY_ALL * np.count_nonzero(steps)
+    rises = np.sum(steps > 0)
+    is_ordered = rises >= _NEARLY_ALL * max(int(np.sum(steps != 0)), min(len(steps), _FEW_ROWS))
     is_whole = bool(np.all(values == np.round(values)))
     is_long = len(values) >= _FEW_ROWS
 
@@ -66,11 +72,13 @@ def bookkeeping_role(name: str, values: NDArray[np.float64]) -> str | None:
     if _is_epoch(values) and (is_regular or (is_ordered and words in ("t", "column1"))):
         return TIMESTAMP
     if is_whole and _nearly_all(steps == 1):
-        starts_a_count = values.min() in (0, 1) and is_long
-        if starts_a_count or len(values) >= _MANY_ROWS or _INDEX_NAME.search(words):
+        # An hour of the day also counts up, but over few values.
+        distinct = len(np.unique(values))
+        starts_a_count = values.min() in (0, 1) and is_long and distinct == len(values)
+        if starts_a_count or distinct >= _MANY_ROWS or _INDEX_NAME.search(words):
             return COUNTER
-    # A lone "t" is as often a temperature, and a first column without a name anything.
-    if is_regular and is_long and (words == "t" or (words == "column1" and is_whole)):
+    # "t" is as often a temperature, "s" an apparent power, and a nameless column anything.
+    if is_regular and is_long and (words in ("t", "s") or (words == "column1" and is_whole)):
         return TIMESTAMP
     if is_whole and _INDEX_NAME.search(words) and len(np.unique(values)) == len(values):
         is_shuffled_count = is_long and values.max() < values.min() + 2 * len(values)
@@ -83,6 +91,10 @@ def bookkeeping_role(name: str, values: NDArray[np.float64]) -> str | None:
 def only_rises(values: NDArray[np.float64]) -> bool:
     """Whether a reading could be a clock that its name does not give away."""
     return len(values) >= _FEW_ROWS and bool(np.all(values[1:] > values[:-1]))
+
+
+def _is_date_part(name: str) -> bool:
+    return folded(name) in ("year", "month", "day", "hour", "minute", "second")
 
 
 def _nearly_all(flags: NDArray[np.bool_]) -> bool:

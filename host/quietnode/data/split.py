@@ -1,9 +1,12 @@
 """Holding rows back for testing."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
 from quietnode.data.dataset import Dataset
+from quietnode.data.labels import class_names, unseen_class_notes
 from quietnode.errors import InputError
 
 _TEST_PERCENT = 30
@@ -25,7 +28,10 @@ def hold_out(dataset: Dataset) -> tuple[Dataset, Dataset, str]:
         is_test[run[max(1, len(run) * (100 - _TEST_PERCENT) // 100) :]] = True
     which = "each class, as the rows are sorted by class" if runs else "the rows"
     description = f"held out the last {_TEST_PERCENT}% of {which} ({is_test.sum():,} rows)"
-    return dataset.take(~is_test), dataset.take(is_test), description
+    train, test = dataset.take(~is_test), dataset.take(is_test)
+    # What was said of the file stays with the training rows, so that it is counted once.
+    notes = unseen_class_notes(test, class_names(train))
+    return train, replace(test, skipped=0, notes=notes), description
 
 
 def _sorted_class_runs(dataset: Dataset) -> list[NDArray[np.intp]]:

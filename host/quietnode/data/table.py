@@ -2,7 +2,7 @@
 
 import io
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from quietnode.data.cells import kind_of
 from quietnode.data.delimited import DelimitedText
 from quietnode.data.ending import false_ending
-from quietnode.data.layout import Layout, Row, filled_width, find_layout
+from quietnode.data.layout import ROW_NAMES, Layout, Row, filled_width, find_layout
 from quietnode.data.limits import MAX_CELLS, MAX_COLUMNS, MAX_FEATURES, MAX_FILE_BYTES
 from quietnode.data.names import unique_names
 from quietnode.data.npy import load_array
@@ -20,6 +21,7 @@ from quietnode.data.workbook import workbook_rows
 from quietnode.errors import InputError
 
 TEXT = np.dtypes.StringDType()
+_TOO_MANY = "too many values"
 _HEAD_ROWS = 150
 _BLOCK_ROWS = 512
 
@@ -119,20 +121,21 @@ def _not_blank(source: str, rows: Iterable[Row]) -> Iterator[Row]:
 
 def _collect(source: str, layout: Layout, rows: Iterable[Row], separator: str) -> Table:
     width = len(layout.names)
-    # A sheet does not store the empty cells that end a row.
-    least = layout.least_cells if separator else 0
+    header = layout.header or []
+    repeated_header = header if "word" in map(kind_of, header) else None
     broken: dict[int, str] = {}
     lines = array("q")
 
     def whole_rows() -> Iterator[list[str]]:
         for line, cells in rows:
-            if cells == layout.header:
+            if cells == repeated_header:
                 continue
             if len(cells) != width:
                 if cells[0].startswith(("#", "//")) and len(cells) < layout.least_cells:
                     continue
-                if len(cells) < least or filled_width(cells) > width:
-                    broken[len(lines)] = "cut short" if len(cells) < least else "too many values"
+                # A sheet's cells cannot slip into other columns, as a line's can.
+                if separator and (fault := _width_fault(cells, layout)):
+                    broken[len(lines)] = fault
                     cells = []
                 cells = (cells + [""] * width)[:width]
             lines.append(line)
@@ -146,6 +149,7 @@ def _collect(source: str, layout: Layout, rows: Iterable[Row], separator: str) -
             column.append(np.array(cells, TEXT))
     if not lines:
         raise InputError(f"{source}: a header but no data; check that the file is complete")
+    _check_widths_agree(source, layout, broken, lines)
     columns = [np.strings.strip(np.concatenate(pieces.pop(0))) for _ in range(width)]
     return Table(
         source,
@@ -157,6 +161,27 @@ def _collect(source: str, layout: Layout, rows: Iterable[Row], separator: str) -
         separator=separator,
         line_word="line" if separator else "row",
     )
+
+
+def _width_fault(cells: list[str], layout: Layout) -> str | None:
+    if len(cells) < layout.least_cells:
+        return "cut short"
+    # A remark beside the table has an empty heading above it.
+    is_beyond_header = len(cells) > len(layout.header or ())
+    return _TOO_MANY if is_beyond_header and filled_width(cells) > len(layout.names) else None
+
+
+def _check_widths_agree(
+    source: str, layout: Layout, broken: dict[int, str], lines: Sequence[int]
+) -> None:
+    """Refuse when skipping would drop a kind of row, such as every "heat pump" among spaces."""
+    is_guessed = layout.names[0] == ROW_NAMES
+    suspects = [row for row, fault in broken.items() if fault == _TOO_MANY or is_guessed]
+    if len(suspects) > max(2, len(lines) // 20):
+        raise InputError(
+            f"{source}, line {lines[suspects[0]]}: one of {len(suspects):,} rows without the usual "
+            f"{len(layout.names)} values; put quotation marks around cells that hold the separator"
+        )
 
 
 def _array_table(source: str, content: bytes) -> Table:

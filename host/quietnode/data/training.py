@@ -40,7 +40,10 @@ def read_dataset(
         count = sum(reason_to_leave_out(first_rows, index) is None for index in indexes)
         # Near the limit, the label or later rows could still bring the count under it.
         if count > MAX_FEATURES + 8:
-            check_feature_count(head.source, count - (not no_label))
+            raise InputError(
+                f"{head.source}: {len(head.names):,} columns, over the limit of {MAX_FEATURES} "
+                "features; choose some with --features"
+            )
 
     columns = Columns(read_table(Path(path), refuse_wide_table), missing)
     table = columns.table
@@ -102,6 +105,9 @@ def _label_column(columns: Columns, label: str | None, features: list[int]) -> i
     else:
         filled = [index for index, kind in enumerate(columns.kinds) if kind != "gap"]
         index = max(filled, default=len(table.names) - 1)
+        if index < len(table.names) - 1:
+            empty, used = quoted(table.names[-1]), quoted(table.names[index])
+            table.notes.append(f"the last column, {empty}, is empty, so {used} is the label")
         reason = reason_to_leave_out(columns, index)
         if reason in (TIMESTAMP, COUNTER):
             name = quoted(table.names[index])

@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-from quietnode.data.cells import kind_of, quoted
+from quietnode.data.cells import kind_of, parse_number, quoted
 from quietnode.data.layout import Row
 from quietnode.data.limits import MAX_FILE_BYTES
 from quietnode.errors import InputError
@@ -28,16 +28,20 @@ def workbook_rows(source: str, content: bytes, notes: list[str]) -> Iterator[Row
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
         sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        too_short: list[Row] = []
         for sheet in sheets:
             # Some writers record a wrong size, which would cut the table short.
             sheet.reset_dimensions()
             rows = _text_rows(source, sheet.iter_rows(values_only=True))
             head = list(islice(rows, _SAMPLE_ROWS))
-            if sheet is sheets[-1] or _holds_table(head):
+            if _holds_table(head):
                 if len(sheets) > 1:
                     notes.append(f"read sheet {quoted(sheet.title)}, one of {len(sheets)}")
                 yield from chain(head, rows)
                 return
+            if not too_short and len(head) < _SAMPLE_ROWS:
+                too_short = head
+        yield from too_short
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise.
@@ -66,6 +70,15 @@ def _text_rows(source: str, rows: Iterable[Iterable[object]]) -> Iterator[Row]:
     for line, values in enumerate(rows, 1):
         if line > _MAX_SHEET_ROWS:
             raise InputError(f"{source}: more rows than a sheet can hold; save the data as CSV")
-        cells = ["" if value is None else str(value) for value in values]
+        cells = [_as_text(value) for value in values]
         if any(cells):
             yield line, cells
+
+
+def _as_text(value: object) -> str:
+    text = "" if value is None else str(value)
+    if isinstance(value, float) and text[-4:-3] == ".":
+        number = parse_number(text)
+        # A stored 1.234 must not pass for a thousand and more beside text such as "1,5".
+        return text + "0" if number and number.ambiguous else text
+    return text
