@@ -36,6 +36,10 @@ FORMS = {
     "packed": nordic(CYCLE),
     "columns": nordic(CYCLE, "D0,D1,D2,D3,D4,D5,D6,D7", ",".join),
     "saved by a spreadsheet": nordic(CYCLE, inputs=int).replace(",", ";").replace(".", ","),
+    "thousands separators": nordic(CYCLE)
+    .replace(",", ";")
+    .replace(".", ",")
+    .replace("000,", ".000,"),
     "title and blank lines": "Bench 2\n" + nordic(CYCLE).replace("\n", "\r\n\r\n"),
     "cut short": nordic(CYCLE) + "1000,10",
 }

@@ -1,5 +1,6 @@
 """Samples from a current meter's CSV export, a block at a time: traces can be gigabytes."""
 
+import csv
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -66,12 +67,12 @@ class MeterExport:
         while lines := list(islice(self._lines, _BLOCK_LINES)):
             numbered = np.arange(len(lines), dtype=np.float64) + self._line + 1
             self._line += len(lines)
-            if self._separator != ",":
-                lines = [line.replace(",", ".") for line in lines]
+            # A spreadsheet may have saved the export again, with decimal commas.
+            has_commas = self._separator != "," and any("," in line for line in lines)
             try:
-                samples = self._parse_plain(lines)
+                samples = self._parse_plain(lines, has_commas)
             except ValueError:
-                samples = self._parse_each(lines)
+                samples = self._parse_each(lines, "," if has_commas else ".")
             is_whole = np.logical_and.reduce([np.isfinite(values) for values in samples.values()])
             for row in np.flatnonzero(~is_whole):
                 if lines[row].strip(" \t\n,;"):
@@ -117,10 +118,15 @@ class MeterExport:
                 found[quantity] = column, scales[unit]
         return found
 
-    def _parse_plain(self, lines: Sequence[str]) -> Samples:
+    def _parse_plain(self, lines: Sequence[str], has_commas: bool) -> Samples:
         """The fast path; raises ValueError if any line needs a closer look."""
-        if "".join(lines).count(self._separator) != len(lines) * (self._width - 1):
+        text = "".join(lines)
+        if text.count(self._separator) != len(lines) * (self._width - 1):
             raise ValueError("lines of another width")
+        if has_commas:
+            if "." in text:
+                raise ValueError("thousands separators")
+            lines = [line.replace(",", ".") for line in lines]
         columns = [column for column, _ in self.quantities.values()]
         columns += [marker.column for marker in self.markers.values()]
         fields = [(name, "f8") for name in self.quantities] + [(m, "U16") for m in self.markers]
@@ -135,16 +141,16 @@ class MeterExport:
             samples[role] = np.array([_level(str(state), marker) for state in states])[where]
         return samples
 
-    def _parse_each(self, lines: Sequence[str]) -> Samples:
+    def _parse_each(self, lines: Sequence[str], decimal_mark: str) -> Samples:
         samples = {
             name: np.full(len(lines), np.nan) for name in chain(self.quantities, self.markers)
         }
         for row, line in enumerate(lines):
-            cells = [cell.strip('" \t\n') for cell in line.split(self._separator)]
+            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=self._separator))]
             if len(cells) < self._width or any(cells[self._width :]):
                 continue
             for name, (column, scale) in self.quantities.items():
-                samples[name][row] = _value(cells[column]) * scale
+                samples[name][row] = _value(cells[column], decimal_mark) * scale
             for role, marker in self.markers.items():
                 samples[role][row] = _level(cells[marker.column], marker)
         return samples
@@ -160,7 +166,7 @@ def _find_marker(names: list[str], channel: int) -> _Marker | None:
 
 def _level(cell: str, marker: _Marker) -> float:
     """The share of a sample with the input high. Nordic writes X for both, - for neither."""
-    state = cell.strip('" ')
+    state = cell.strip('" ').replace(",", ".")
     if marker.bit is not None:
         # A spreadsheet saves 01000000 without its leading zero.
         state = state.removesuffix(".0").rjust(8, "0")[marker.bit]
@@ -169,10 +175,10 @@ def _level(cell: str, marker: _Marker) -> float:
     return float(np.clip(_value(state), 0, 1))
 
 
-def _value(cell: str) -> float:
+def _value(cell: str, decimal_mark: str = ".") -> float:
     """A number, or the Unix time of Joulescope's UTC format; NaN for anything else."""
     if number := parse_number(cell):
-        return np.nan if number.unit else number.value(".")
+        return np.nan if number.unit else number.value(decimal_mark)
     try:
         moment = datetime.fromisoformat(cell)
     except ValueError:
