@@ -14,7 +14,7 @@ from quietnode.data import Dataset, class_names
 from quietnode.errors import InputError
 
 _OUTLIER_SHARE = 0.005
-_WILD_SPANS = 2
+_WILD_SPANS = 1
 _WIDEST_EXPONENT = 300
 
 

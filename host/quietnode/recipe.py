@@ -21,9 +21,9 @@ from quietnode.options import NEIGHBOURHOODS, TOPOLOGIES, Options
 MAX_MODEL_BYTES = 480 * 1024
 
 # Default lengths of training: about this many steps, in whole epochs from 1 to the cap.
-_SOM_STEPS_PER_NEURON, _SOM_EPOCHS = 60, 100
-_TUNING_STEPS, _TUNING_EPOCHS = 70_000, 10
-_FITTING_STEPS, _FITTING_EPOCHS = 60_000, 30
+_SOM_STEPS_PER_NEURON, _SOM_EPOCHS = 120, 100
+_TUNING_STEPS, _TUNING_EPOCHS = 30_000, 10
+_FITTING_STEPS, _FITTING_EPOCHS = 20_000, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ class Recipe:
 
 def too_big(board: str, cause: object) -> InputError:
     return InputError(
-        f"the model is too big for {board}: it {cause}; try a smaller --map or fewer --features"
+        f"the model is too big for {board} ({cause}): try a smaller --map or fewer --features"
     )
 
 

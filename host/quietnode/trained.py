@@ -19,7 +19,7 @@ from quietnode.encoding import Encoding
 from quietnode.errors import InputError
 from quietnode.files import write_atomically
 from quietnode.progress import Progress, silently
-from quietnode.recipe import MAX_MODEL_BYTES, Recipe
+from quietnode.recipe import MAX_MODEL_BYTES, Recipe, too_big
 
 MAX_FILE_BYTES = 1024 * 1024
 
@@ -33,7 +33,7 @@ class Predictions:
     scores: NDArray[np.int64]
     #: Class names, quantities or neurons.
     values: NDArray
-    #: In multiples of the model's threshold: above 1 is unfamiliar.
+    #: In multiples of the model's threshold: unfamiliar above 1, and from then on down to 0.75.
     novelty: NDArray[np.float64]
 
     @property
@@ -66,6 +66,7 @@ class TrainedModel:
 
     def predict(self, data: Dataset, progress: Progress = silently) -> Predictions:
         core, answers = self.core, []
+        core.unfamiliar = False
         rows = self.encoding.readings(data)
         for row in progress(rows, len(rows), "Classifying on CPython"):
             core.readings[:-1] = array("i", row.tobytes())
@@ -107,7 +108,9 @@ class TrainedModel:
             named = (len(encoding.columns), len(encoding.classes or ()))
             if named != (core.spec.features, core.spec.classes):
                 raise ValueError("is damaged (its names do not fit its model)")
-        except (MemoryError, ValueError) as error:
+        except MemoryError as error:
+            raise too_big("any board", error) from None
+        except ValueError as error:
             raise InputError(f"{name} {error}") from None
         return cls(reader.read(modelfile.SPEC), core, encoding)
 

@@ -57,6 +57,7 @@ class FrameReader:
             self.reset()
 
     def feed(self, byte: int) -> bool:
+        """The same, a byte at a time."""
         self.buffer[self.filled] = byte
         self.filled += 1
         return self.filled == self.wanted and self.advance()

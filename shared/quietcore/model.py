@@ -15,7 +15,7 @@ _MAX_STEP = const(0x3FFFFFFF)
 _CALIBRATION_ROWS = const(2000)
 # The threshold ignores the strangest row in this many, then doubles what is left.
 _ROWS_PER_OUTLIER = const(500)
-_LEAST_THRESHOLD = const(64)
+_LEAST_THRESHOLD = const(128)
 _SAMPLE_PADDING = const(7)
 
 
@@ -50,7 +50,7 @@ class Model:
         check_channels(spec.channels)
         self.learner = learner = plan_learner(spec)
         if ram_bytes(learner) > free_bytes:
-            raise MemoryError(f"needs {ram_bytes(learner)} bytes of RAM and {free_bytes} are free")
+            raise MemoryError(f"it needs {ram_bytes(learner)} bytes of RAM and {free_bytes} are free")
         self._filter = None
         if spec.template:
             from quietcore.cellular import Filter
@@ -70,6 +70,7 @@ class Model:
         self.step = 0
         self.threshold = 0
         self.novelty = 0
+        self.unfamiliar = False
 
     @property
     def supervised(self) -> bool:
@@ -83,14 +84,17 @@ class Model:
         return excess
 
     def classify(self) -> int:
-        """The readings' result. Sets `novelty`."""
+        """The readings' result. Sets `novelty` and `unfamiliar`."""
         if self.step < self._trained_at:
             return UNTRAINED
         excess = self.prepare()
         value = self.learner.predict()
         novelty = self.learner.novelty + excess
         self.novelty = novelty if novelty < MAX_NOVELTY else MAX_NOVELTY
-        return value << STATUS_BITS | (novelty > self.threshold)
+        # Once unfamiliar, a stream stays so down to 3/4 of the threshold: chatter costs packets.
+        limit = self.threshold - (self.threshold >> 2 if self.unfamiliar else 0)
+        self.unfamiliar = novelty > limit
+        return value << STATUS_BITS | self.unfamiliar
 
     def learn(self, target: int) -> None:
         """Take the next step of the schedule, or adapt once the schedule has ended."""

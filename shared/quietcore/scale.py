@@ -10,6 +10,8 @@ TOP_LEVEL = const(4095)
 HALF_LEVEL = const(8)
 _GAIN_BITS = const(17)
 _MAX_LIMIT = const(0x3FFF)
+# A kernel can use only constants of its own module.
+_MAX_READING = const(0x1FFFFFFF)
 
 
 def channel(source: int, low: int, high: int) -> list[int]:
@@ -63,3 +65,18 @@ def scale(at: int, offset: int, readings: ptr32, channels: ptr32, sample: ptr16,
         sample[feature] = ((offset * gain + (1 << (_GAIN_BITS - 1))) >> _GAIN_BITS << 4) + HALF_LEVEL
         at += 5
     return excess
+
+
+@micropython.viper
+def pick(raw: ptr32, inputs: ptr32, readings: ptr32, count: int) -> int:
+    """Make a model's readings of a sensor's. `inputs` holds source, factor and limit for each."""
+    for feature in range(count):
+        value = raw[inputs[3 * feature]]
+        limit = inputs[3 * feature + 2]
+        if value > limit:
+            readings[feature] = _MAX_READING
+        elif value < 0 - limit:
+            readings[feature] = 0 - _MAX_READING
+        else:
+            readings[feature] = value * inputs[3 * feature + 1]
+    return 0

@@ -16,8 +16,8 @@ from quietcore.viper import const
 
 MAX_SIDE = const(64)
 _MAX_VOTES = const(60_000)
-# Q14: 0.1, falling to 0, and 1/256.
-_TUNING_RATE = const(1638)
+# Q14: 0.2, falling to 0, and 1/256.
+_TUNING_RATE = const(3277)
 _FIELD_RATE = const(64)
 
 

@@ -1,0 +1,4 @@
+# Starts quietnode. Press Ctrl-C for the REPL.
+from quietfw.node import run
+
+run()

@@ -1,0 +1,100 @@
+"""The main loop: serve a host while one is talking, and otherwise work alone."""
+
+from time import ticks_diff, ticks_ms
+
+import micropython
+
+from quietcore import modelfile, protocol
+from quietcore.viper import const
+from quietfw import store
+from quietfw.console import Console
+from quietfw.identity import Identity
+from quietfw.server import Server
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from quietfw.field import Field
+
+# After a boot or a host's last byte, the node only listens for this long. So a host gets through
+# even if the sensor's code hangs or sleep takes USB down.
+_GRACE_MS = const(3000)
+# A host that falls silent without saying goodbye is given up after this.
+_SESSION_MS = const(30_000)
+# A sleeping UART hears nothing, so naps are short and end in a moment of listening.
+_NAP_MS = const(1000)
+_LISTEN_MS = const(3)
+_IDLE_MS = const(250)
+
+
+class Node:
+    def __init__(self) -> None:
+        self._console = Console()
+        self._server = Server()
+        self._field: Field | None = None
+        self._may_start = True
+        self._heard_at = self._console.heard_at
+        self._quiet = False
+
+    def step(self) -> None:
+        console = self._console
+        if console.heard_at != self._heard_at:
+            self._heard_at, self._quiet = console.heard_at, False
+        if not self._quiet:
+            # Latched, as a difference of ticks holds only for days.
+            silence_ms = ticks_diff(ticks_ms(), self._heard_at)
+            self._quiet = silence_ms >= (_SESSION_MS if self._server.session else _GRACE_MS)
+        if self._quiet and self._may_start:
+            self._server.end_session()
+            self._start_field()
+
+        if console.receive(self._work_and_nap() if self._field else _IDLE_MS):
+            frame = console.frame
+            if frame.kind == protocol.HELLO:
+                self.stop_field()
+            console.send(self._server.answer(frame.sequence, frame.kind, frame.payload))
+
+    def _work_and_nap(self) -> int:
+        """Return how long to listen."""
+        assert self._field
+        wait_ms = min(self._field.attend(), _NAP_MS)
+        sleepy = self._quiet and wait_ms > 2 * _LISTEN_MS
+        if sleepy and self._field.power.light_sleep(wait_ms - _LISTEN_MS):
+            return _LISTEN_MS
+        return wait_ms
+
+    def _start_field(self) -> None:
+        self._may_start = False
+        identity = Identity.stored()
+        if not identity or not store.exists(store.MODEL):
+            return
+        try:
+            with open(store.MODEL, "rb") as file:
+                reader = modelfile.ModelReader(file)
+                if modelfile.WIRING in reader.sections:
+                    from quietfw import field
+
+                    self._field = field.Field(reader, identity)
+        except Exception as error:  # noqa: BLE001 - stay reachable, so that a host can mend it.
+            print("quietnode: cannot start the stored model:", repr(error))
+
+    def stop_field(self) -> None:
+        field, self._field, self._may_start = self._field, None, True
+        if field:
+            try:
+                field.close()
+            except (OSError, ValueError) as error:
+                print("quietnode: cannot save what was learned:", repr(error))
+
+
+def run() -> None:
+    node = Node()
+    # Otherwise every 0x03 in a frame would interrupt the node; the console watches for a real one.
+    micropython.kbd_intr(-1)
+    try:
+        while True:
+            node.step()
+    except KeyboardInterrupt:
+        print("quietnode stopped; Ctrl-D starts it again")
+    finally:
+        micropython.kbd_intr(3)
+        node.stop_field()

@@ -1,0 +1,162 @@
+"""What a host can ask for. A session's model lives in RAM; only a commit changes the flash."""
+
+import json
+import struct
+import sys
+
+import machine
+
+from quietcore import protocol
+from quietcore.model import Model
+from quietcore.spec import require
+from quietcore.viper import const
+from quietfw import health, store
+from quietfw.build import BUILD
+from quietfw.identity import Identity
+from quietfw.stream import RowStream
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from quietfw.sensors import Sensor
+
+_MAX_STAGED_BYTES = const(12_000)
+
+
+def greeting(nonce: bytes) -> bytes:
+    identity = Identity.stored()
+    facts = {
+        "build": BUILD,
+        "micropython": ".".join(str(part) for part in sys.implementation.version[:3]),
+        "machine": sys.implementation._machine,
+        "mpy": sys.implementation._mpy,
+        "clock_hz": machine.freq(),
+        "free_bytes": health.free_bytes(),
+        "has_model": store.exists(store.MODEL),
+        "node": identity.node if identity else None,
+    }
+    return nonce[:4] + bytes((protocol.VERSION,)) + json.dumps(facts).encode()
+
+
+def _number(payload: bytes) -> int:
+    if len(payload) < 4:
+        raise ValueError("the request is too short")
+    return require("an offset", struct.unpack_from("<I", payload)[0], 0, 1 << 24)
+
+
+class Session:
+    def __init__(self) -> None:
+        self._staged = bytearray()
+        self._stream: RowStream | None = None
+        self._sensor: Sensor | None = None
+        self._upload = store.Upload()
+
+    def close(self) -> None:
+        self._upload.abandon()
+
+    def run(self, kind: int, payload: bytes) -> bytes:
+        if protocol.LEARN <= kind <= protocol.SEARCH:
+            return self._open_stream().take(kind, payload)
+        if kind not in _COMMANDS:
+            raise ValueError("unknown request")
+        return _COMMANDS[kind](self, payload) or b""
+
+    def _open_stream(self) -> RowStream:
+        if not self._stream:
+            raise ValueError("no model is open")
+        return self._stream
+
+    def _stage(self, payload: bytes) -> None:
+        require("the staged bytes", len(self._staged) + len(payload), 0, _MAX_STAGED_BYTES)
+        self._staged += payload
+
+    def _take_staged(self) -> bytes:
+        staged, self._staged = bytes(self._staged), bytearray()
+        return staged
+
+    def _build(self, _: bytes) -> None:
+        self._stream = None
+        spec = self._take_staged()
+        self._stream = RowStream(Model(spec, health.room_for(spec)))
+
+    def _open_stored(self, _: bytes) -> None:
+        self._stream = None
+        self._stream = RowStream(store.read_model(store.MODEL))
+
+    def _set_policy(self, payload: bytes) -> None:
+        self._open_stream().start_reporting(payload)
+
+    def _flush(self, _: bytes) -> bytes:
+        return self._open_stream().packet()
+
+    def _read_state(self, payload: bytes) -> bytes:
+        word = _number(payload)
+        return bytes(self._open_stream().model.export()[word : word + protocol.CHUNK_BYTES // 2])
+
+    def _flip_bit(self, payload: bytes) -> None:
+        learner = self._open_stream().model.learner
+        word = require("the word", _number(payload), 0, learner.words - 1)
+        learner.state[word] ^= 0x10
+        try:
+            learner.check()
+        except ValueError:
+            learner.state[word] ^= 0x10
+            raise
+
+    def _self_test(self, payload: bytes) -> None:
+        health.test_kernels(_number(payload))
+
+    def _read_file(self, payload: bytes) -> bytes:
+        with open(store.MODEL, "rb") as file:
+            file.seek(_number(payload))
+            return file.read(protocol.CHUNK_BYTES)
+
+    def _write_file(self, payload: bytes) -> None:
+        self._upload.write(_number(payload), payload[4:])
+
+    def _commit_file(self, _: bytes) -> None:
+        self._stream = None
+        self._upload.commit()
+
+    def _set_identity(self, payload: bytes) -> None:
+        Identity.create(payload)
+
+    def _open_sensor(self, _: bytes) -> bytes:
+        from quietfw.sensors import open_sensor
+
+        settings, plugin = self._take_staged().split(b"\n", 1)
+        self._sensor = open_sensor(json.loads(settings), plugin)
+        names = json.dumps(self._sensor.columns).encode()
+        require("the length of the columns' names", len(names), 0, 1024)
+        return names
+
+    def _read_sensor(self, _: bytes) -> bytes:
+        if not self._sensor:
+            raise ValueError("no sensor is open")
+        self._sensor.read()
+        return bytes(self._sensor.raw)
+
+    def _settle(self, _: bytes) -> bytes:
+        from quietcore.hopfield import unpack_and_settle
+        from quietcore.selftest import HOPFIELD
+
+        health.test_kernels(HOPFIELD)
+        return unpack_and_settle(self._take_staged())
+
+
+_COMMANDS = {
+    protocol.STAGE: Session._stage,
+    protocol.BUILD: Session._build,
+    protocol.OPEN_STORED: Session._open_stored,
+    protocol.SET_POLICY: Session._set_policy,
+    protocol.FLUSH: Session._flush,
+    protocol.READ_STATE: Session._read_state,
+    protocol.FLIP_BIT: Session._flip_bit,
+    protocol.SELF_TEST: Session._self_test,
+    protocol.READ_FILE: Session._read_file,
+    protocol.WRITE_FILE: Session._write_file,
+    protocol.COMMIT_FILE: Session._commit_file,
+    protocol.SET_IDENTITY: Session._set_identity,
+    protocol.OPEN_SENSOR: Session._open_sensor,
+    protocol.READ_SENSOR: Session._read_sensor,
+    protocol.SETTLE: Session._settle,
+}

@@ -1,0 +1,91 @@
+"""Rows from the host, through the same model, policy and packets as a sensor's would go."""
+
+import struct
+from time import ticks_diff, ticks_us
+
+from quietcore import protocol, varint
+from quietcore.buffers import filled
+from quietcore.model import Model
+from quietcore.packet import KEY_BYTES, PacketWriter
+from quietcore.policy import SETTING_WORDS, Policy
+from quietcore.spec import require
+
+
+class RowStream:
+    """Each reply starts with the microseconds spent in the core, so serial time is left out."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._cursor = filled("i", varint.CURSOR_WORDS)
+        self._policy: Policy | None = None
+        self._sequence = 0
+        self._clock_reads_us = _time_clock_reads()
+
+    def start_reporting(self, payload: bytes) -> None:
+        size = 4 * SETTING_WORDS
+        require("the policy's size", len(payload), size + KEY_BYTES, size + KEY_BYTES)
+        self._policy = Policy(list(struct.unpack_from("<7i", payload)))
+        self._writer = PacketWriter(0, payload[size:])
+        self._sequence = 0
+        self.model.unfamiliar = False
+
+    def take(self, kind: int, payload: bytes) -> bytes:
+        cursor, readings = self._cursor, self.model.readings
+        width = len(readings) - (kind != protocol.LEARN)
+        handle = self._learn if kind == protocol.LEARN else self._search
+        if kind == protocol.CLASSIFY:
+            handle = self._classify
+        self._answers = b""
+        rows = busy_us = cursor[varint.AT] = 0
+        while varint.unpack_row(payload, len(payload), cursor, readings, width):
+            rows += 1
+            if rows > protocol.ROWS_PER_FRAME:
+                raise ValueError("too many rows in one frame")
+            busy_us += handle()
+        return struct.pack("<i", busy_us - rows * self._clock_reads_us // 16) + self._answers
+
+    def _learn(self) -> int:
+        model = self.model
+        target = model.readings[-1]
+        start = ticks_us()
+        model.learn(target)
+        return ticks_diff(ticks_us(), start)
+
+    def _search(self) -> int:
+        self.model.prepare()
+        learner = self.model.learner
+        start = ticks_us()
+        learner.search()
+        return ticks_diff(ticks_us(), start)
+
+    def _classify(self) -> int:
+        model, policy = self.model, self._policy
+        if not policy:
+            raise ValueError("no report policy is set")
+        start = ticks_us()
+        result = model.classify()
+        due = policy.observe(result)
+        busy_us = ticks_diff(ticks_us(), start)
+        packet = self.packet() if due else b""
+        self._answers += struct.pack("<HHB", result, model.novelty, len(packet)) + packet
+        return busy_us
+
+    def packet(self) -> bytes:
+        """Whatever the policy has queued."""
+        policy = self._policy
+        if not policy or not policy.queued:
+            return b""
+        packet = self._writer.pack(policy, 0, self._sequence)
+        self._sequence += 1
+        policy.rest(len(packet))
+        policy.delivered()
+        return packet
+
+
+def _time_clock_reads() -> int:
+    # What timing nothing 16 times seems to take.
+    total = 0
+    for _ in range(16):
+        start = ticks_us()
+        total += ticks_diff(ticks_us(), start)
+    return total

@@ -1,0 +1,206 @@
+"""A board of any kind: reach it, set it up if need be, and see a job through a lost link."""
+
+import json
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import Self, TypeVar
+
+from quietcore import protocol
+from quietnode.compiler import build_id
+from quietnode.device import Device, Facts
+from quietnode.errors import BoardError
+from quietnode.flashing import OLDEST_MICROPYTHON, Flasher, Survey
+from quietnode.home import home_folder
+from quietnode.known_answers import cases
+from quietnode.link import TICK_S, Link, LinkLostError, Port
+from quietnode.ports import open_serial
+from quietnode.profiles import BoardProfile, board_profile, profile_of
+from quietnode.progress import Progress, silently
+from quietnode.virtual.emulator import EmulatedPico
+from quietnode.virtual.simulator import SimulatedBoard
+
+Outcome = TypeVar("Outcome")
+
+_BAUD = 115_200
+_TIMEOUT_S = 4
+_EMULATOR_TIMEOUT_S = 40
+_MOST_RESTARTS = 3
+_INTERRUPT, _FRIENDLY_REPL, _SOFT_RESET = b"\r\x03", b"\r\x02", b"\x04"
+
+
+class Board:
+    """Use as a context manager. `port` is "sim", "emu", a serial device or a pyserial URL."""
+
+    def __init__(
+        self,
+        port: str = "sim",
+        *,
+        image: Path | str | None = None,
+        profile: str | None = None,
+        timeout_s: float | None = None,
+        progress: Progress = silently,
+    ) -> None:
+        self.port = self._device = port
+        self.kind = port if port in ("sim", "emu") else "hardware"
+        self.progress = progress
+        #: Requests sent again, and jobs begun again, so far.
+        self.retries = self.restarts = 0
+        #: Opens the port afresh. Replace it to put something between the host and the board.
+        self.open_port: Callable[[], Port] = self._open_serial
+        self._image = image
+        self._profile = board_profile(profile) if profile else None
+        self._timeout_s = timeout_s or (_EMULATOR_TIMEOUT_S if port == "emu" else _TIMEOUT_S)
+        self._resources = ExitStack()
+
+    def __enter__(self) -> Self:
+        if self.kind == "sim":
+            simulated = SimulatedBoard(home_folder("sim"), self._profile or board_profile("pico"))
+            self.open_port = lambda: simulated
+        elif self.kind == "emu":
+            emulated = EmulatedPico(self._image, home_folder("emu"))
+            self._device = self._resources.enter_context(emulated).device
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def profile(self, facts: Facts) -> BoardProfile:
+        return self._profile or profile_of(facts.machine)
+
+    def info(self) -> Facts:
+        """Describe the board without changing its flash."""
+        with self._link() as link:
+            if device := self._greet(link, first=True):
+                return device.facts
+            self._find_repl(link)
+        with self._at_repl() as (_, survey):
+            return survey.facts
+
+    def flash(self, *, force: bool = False) -> str | None:
+        """Install the firmware and test every kernel; return the backup's name, if one was made."""
+        backup = None
+        if self.kind != "sim":
+            with self._link() as link:
+                self._find_repl(link)
+            with self._at_repl() as (flasher, survey):
+                backup = self._install(flasher, survey, force)
+
+        def verify(device: Device) -> None:
+            for group in sorted({group for group, _ in cases()}):
+                device.test_kernels(group)
+
+        self.work(verify, just_flashed=True)
+        return backup
+
+    def work(self, job: Callable[[Device], Outcome], *, just_flashed: bool = False) -> Outcome:
+        """Run `job` in a session, flashing first if need be. After a reset it starts over."""
+        with ExitStack() as session:
+            device = self._await_boot(session) if just_flashed else self._connect(session)
+            restarts = 0
+            while True:
+                try:
+                    return job(device)
+                except LinkLostError as loss:
+                    session.close()
+                    restarts += 1
+                    revived = self._reconnect(session) if restarts <= _MOST_RESTARTS else None
+                    if not revived:
+                        advice = "check its cable and power, then try again"
+                        raise BoardError(f"lost {self.port} ({loss}): {advice}") from None
+                    device = revived
+                    self.restarts += 1
+
+    def _connect(self, session: ExitStack) -> Device:
+        link = session.enter_context(self._link())
+        device = self._greet(link, first=True)
+        if device and device.facts.build == build_id():
+            return device
+        self._find_repl(link)
+        session.close()
+        with self._at_repl() as (flasher, survey):
+            if not survey.is_current:
+                self._install(flasher, survey, force=False)
+        return self._await_boot(session)
+
+    def _await_boot(self, session: ExitStack) -> Device:
+        link = session.enter_context(self._link())
+        device = self._greet(link, first=False, wait_s=2 * self._timeout_s)
+        if not device or device.facts.build != build_id():
+            last_error = re.findall(rb"\w*Error[ -~]*", link.heard)[-1:] or [b"no answer"]
+            cause = last_error[0].decode()
+            raise BoardError(f"the firmware on {self.port} does not start ({cause}): flash it again")
+        return device
+
+    def _reconnect(self, session: ExitStack) -> Device | None:
+        # A USB board that resets leaves the bus, and takes a moment to come back.
+        deadline = time.monotonic() + self._timeout_s
+        while (left_s := deadline - time.monotonic()) > 0:
+            try:
+                link = session.enter_context(self._link())
+                if device := self._greet(link, first=True, wait_s=left_s):
+                    return device
+                if not link.heard:
+                    return None
+                # Noise that looked like Ctrl-C has left it at the REPL.
+                link.type_and_listen(_INTERRUPT + _FRIENDLY_REPL + _SOFT_RESET, b"reboot", 1)
+                return self._greet(link, first=False)
+            except BoardError:
+                session.close()
+                time.sleep(0.2)
+        return None
+
+    def _greet(self, link: Link, *, first: bool, wait_s: float | None = None) -> Device | None:
+        greeting = link.greet(wait_s or 0.75 * self._timeout_s, stop_at_prompt=first)
+        if not greeting or greeting[0] != protocol.VERSION:
+            return None
+        return Device(link, Facts(**json.loads(greeting[1:])))
+
+    def _find_repl(self, link: Link) -> None:
+        """Stop whatever runs, and see that it is a MicroPython that will do."""
+        for _ in range(4):
+            if link.type_and_listen(_INTERRUPT + _FRIENDLY_REPL, b"help()", self._timeout_s / 6):
+                break
+        banner = re.search(rb"MicroPython v?(\d+)\.(\d+)", link.heard)
+        if not link.heard:
+            raise BoardError(f"{self.port} is silent: check its cable and power, and the --port")
+        if not banner and b"MicroPython" not in link.heard:
+            raise BoardError(
+                f"{self.port} answers, but not as MicroPython: install that from micropython.org"
+            )
+        if banner and (version := (int(banner[1]), int(banner[2]))) < OLDEST_MICROPYTHON:
+            link.type_and_listen(_SOFT_RESET, b"", 0)
+            raise BoardError(
+                f"{self.port} runs MicroPython {version[0]}.{version[1]}: install 1.23 or later"
+            )
+
+    @contextmanager
+    def _at_repl(self) -> Iterator[tuple[Flasher, Survey]]:
+        """Afterwards the board's main.py runs again, whosever it is."""
+        flasher = Flasher(self._device, self._timeout_s)
+        try:
+            yield flasher, flasher.survey()
+        finally:
+            with suppress(BoardError), self._link() as link:
+                keys = _INTERRUPT + _FRIENDLY_REPL + _SOFT_RESET
+                link.type_and_listen(keys, b"soft reboot", self._timeout_s / 2)
+
+    def _install(self, flasher: Flasher, survey: Survey, force: bool) -> str | None:
+        (backup,) = (flasher.install(survey, force=force) for _ in self.progress([0], 1, "Flashing"))
+        return backup
+
+    @contextmanager
+    def _link(self) -> Iterator[Link]:
+        with closing(self.open_port()) as port:
+            link = Link(port, self._timeout_s)
+            try:
+                yield link
+            finally:
+                self.retries += link.retries
+                with suppress(BoardError):
+                    link.say_goodbye()
+
+    def _open_serial(self) -> Port:
+        return open_serial(self._device, _BAUD, TICK_S, self._timeout_s / 2)

@@ -1,0 +1,157 @@
+"""The firmware's commands, as methods."""
+
+import json
+import struct
+from array import array
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+from quietcore import protocol
+from quietcore.frames import MAX_REQUEST_PAYLOAD
+from quietcore.varint import pack_row
+from quietnode.link import Link, RejectedError
+from quietnode.recipe import too_big
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a board says of itself."""
+
+    micropython: str
+    machine: str
+    mpy: int
+    clock_hz: int
+    free_bytes: int
+    #: None without quietnode's firmware.
+    build: str | None
+    has_model: bool = False
+    node: int | None = None
+
+
+@dataclass
+class Classified:
+    #: Each row's result and novelty score.
+    answers: list[tuple[int, int]] = field(default_factory=list)
+    packets: list[bytes] = field(default_factory=list)
+    busy_us: int = 0
+
+
+def frame_rows(rows: Iterable[list[int]]) -> Iterator[bytes]:
+    """Payloads as full as a frame allows; a row may span several."""
+    pending, row_ends = b"", 0
+    for row in rows:
+        pending += pack_row(row)
+        while len(pending) > MAX_REQUEST_PAYLOAD:
+            yield pending[:MAX_REQUEST_PAYLOAD]
+            pending, row_ends = pending[MAX_REQUEST_PAYLOAD:], 0
+        row_ends += 1
+        if row_ends == protocol.ROWS_PER_FRAME:
+            yield pending
+            pending, row_ends = b"", 0
+    if pending:
+        yield pending
+
+
+class Device:
+    """One session with a board that runs this release's firmware."""
+
+    def __init__(self, link: Link, facts: Facts) -> None:
+        self.link = link
+        self.facts = facts
+
+    def build(self, packed_spec: bytes) -> None:
+        """Make an untrained model in the board's RAM."""
+        self._stage(packed_spec)
+        self._allocate(protocol.BUILD)
+
+    def open_stored(self) -> None:
+        self._allocate(protocol.OPEN_STORED)
+
+    def learn(self, rows: Iterable[list[int]]) -> int:
+        """Return the microseconds that the learning itself took."""
+        return sum(map(_busy_us, self.link.exchange(protocol.LEARN, frame_rows(rows))))
+
+    def time_search(self, rows: Iterable[list[int]]) -> int:
+        return sum(map(_busy_us, self.link.exchange(protocol.SEARCH, frame_rows(rows))))
+
+    def classify(self, rows: Iterable[list[int]], policy: list[int], key: bytes) -> Classified:
+        self.link.request(protocol.SET_POLICY, struct.pack("<7i", *policy) + key)
+        outcome = Classified()
+        for reply in self.link.exchange(protocol.CLASSIFY, frame_rows(rows)):
+            outcome.busy_us += _busy_us(reply)
+            at = 4
+            while at < len(reply):
+                result, score, size = struct.unpack_from("<HHB", reply, at)
+                at += 5 + size
+                outcome.answers.append((result, score))
+                if size:
+                    outcome.packets.append(reply[at - size : at])
+        if last := self.link.request(protocol.FLUSH):
+            outcome.packets.append(last)
+        return outcome
+
+    def read_state(self) -> bytes:
+        return self._read_chunks(protocol.READ_STATE, protocol.CHUNK_BYTES // 2)
+
+    def flip_bit(self, word: int) -> None:
+        self.link.request(protocol.FLIP_BIT, struct.pack("<I", word))
+
+    def test_kernels(self, group: int) -> None:
+        self.link.request(protocol.SELF_TEST, struct.pack("<I", group))
+
+    def read_file(self) -> bytes:
+        return self._read_chunks(protocol.READ_FILE, protocol.CHUNK_BYTES)
+
+    def write_file(self, content: bytes, track: Callable[[range], Iterable[int]] = iter) -> None:
+        """Replace the stored model. Until the last step succeeds, the old one stays."""
+        size = MAX_REQUEST_PAYLOAD - 4
+        offsets = track(range(0, len(content), size))
+        pieces = (struct.pack("<I", at) + content[at : at + size] for at in offsets)
+        list(self.link.exchange(protocol.WRITE_FILE, pieces))
+        self._allocate(protocol.COMMIT_FILE)
+
+    def set_identity(self, node: int, key: bytes) -> None:
+        self.link.request(protocol.SET_IDENTITY, struct.pack("<H", node) + key)
+
+    def open_sensor(self, settings: dict[str, Any], plugin: bytes) -> list[str]:
+        """Return the names of its columns."""
+        self._stage(json.dumps(settings).encode() + b"\n" + plugin)
+        return list(json.loads(self.link.request(protocol.OPEN_SENSOR)))
+
+    def read_sensor(self) -> list[int]:
+        return array("i", self.link.request(protocol.READ_SENSOR)).tolist()
+
+    def keep_alive(self) -> None:
+        self.link.request(protocol.STAGE)
+
+    def settle(self, packed_network: bytes) -> bytes:
+        self._stage(packed_network)
+        return self.link.request(protocol.SETTLE)
+
+    def _stage(self, content: bytes) -> None:
+        starts = range(0, len(content), MAX_REQUEST_PAYLOAD)
+        pieces = (content[at : at + MAX_REQUEST_PAYLOAD] for at in starts)
+        list(self.link.exchange(protocol.STAGE, pieces))
+
+    def _allocate(self, kind: int) -> None:
+        try:
+            self.link.request(kind)
+        except RejectedError as error:
+            if error.verdict == protocol.NO_ROOM:
+                raise too_big("this board", error.reason) from None
+            raise
+
+    def _read_chunks(self, kind: int, stride: int) -> bytes:
+        content = b""
+        for offset in count(0, stride):
+            chunk = self.link.request(kind, struct.pack("<I", offset))
+            content += chunk
+            if len(chunk) < protocol.CHUNK_BYTES:
+                break
+        return content
+
+
+def _busy_us(reply: bytes) -> int:
+    return int.from_bytes(reply[:4], "little", signed=True)

@@ -1,0 +1,160 @@
+"""Put the firmware on a board that runs MicroPython, through mpremote."""
+
+import ast
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from quietnode import compiler
+from quietnode.device import Facts
+from quietnode.errors import BoardError
+from quietnode.known_answers import build_module
+
+OLDEST_MICROPYTHON = (1, 23)
+_MPY_VERSION = (6, 3)
+_ARCHITECTURES = {4: "armv6m", 7: "armv7emsp", 10: "xtensawin", 11: "rv32imc"}
+_FOLDERS = ("quietcore", "quietfw")
+
+_SURVEY = """
+import gc, machine, os, sys
+names = os.listdir()
+main = open("main.py", "rb").read(512) if "main.py" in names else None
+try:
+    from quietfw.build import BUILD
+except Exception:
+    BUILD = None
+about = sys.implementation
+version = ".".join(str(part) for part in about.version[:3])
+print((version, about._machine, about._mpy, machine.freq(), gc.mem_free(), BUILD, names, main))
+"""
+
+# The build module goes first and comes back last: a board that has it has all the rest.
+_CLEAR = f"""
+import os
+try:
+    os.remove("quietfw/build.mpy")
+except OSError:
+    pass
+for folder in {_FOLDERS}:
+    if folder not in os.listdir():
+        os.mkdir(folder)
+    for name in os.listdir(folder):
+        if name.endswith(".mpy"):
+            os.remove(folder + "/" + name)
+"""
+
+
+@dataclass(frozen=True)
+class Survey:
+    facts: Facts
+    files: list[str]
+    #: The start of main.py, if there is one.
+    main: bytes | None
+
+    @property
+    def has_foreign_main(self) -> bool:
+        return self.main is not None and self.main.split() != compiler.MAIN.read_bytes().split()
+
+    @property
+    def is_current(self) -> bool:
+        has_our_main = self.main is not None and not self.has_foreign_main
+        return has_our_main and self.facts.build == compiler.build_id()
+
+
+def architecture_of(facts: Facts) -> str:
+    version, number = (facts.mpy & 0xFF, facts.mpy >> 8 & 3), facts.mpy >> 10 & 0xF
+    if version != _MPY_VERSION:
+        raise BoardError(
+            f"MicroPython {facts.micropython} loads .mpy format {version[0]}.{version[1]}, not "
+            "6.3: install a release from 1.23 to 1.29"
+        )
+    if number not in _ARCHITECTURES:
+        raise BoardError(
+            f"MicroPython {facts.micropython} on {facts.machine} runs no supported native code: "
+            "use an RP2040, RP2350, ESP32, ESP32-S3, or ESP32-C3 with 1.24 or later"
+        )
+    return _ARCHITECTURES[number]
+
+
+class Flasher:
+    """The port must be closed while this works."""
+
+    def __init__(self, device: str, timeout_s: float) -> None:
+        self._device = device
+        self._timeout_s = timeout_s
+
+    def survey(self) -> Survey:
+        output = self._mpremote("look at the board", 5, ["exec", _SURVEY])
+        try:
+            *facts, files, main = ast.literal_eval(output.splitlines()[-1])
+        except (IndexError, SyntaxError, ValueError):
+            raise BoardError(f"{self._device} gave a garbled answer: check the cable") from None
+        return Survey(Facts(*facts), files, main)
+
+    def install(self, survey: Survey, *, force: bool) -> str | None:
+        """Return the name under which a foreign main.py was kept. The stored model is untouched."""
+        architecture = architecture_of(survey.facts)
+        backup = None
+        if survey.has_foreign_main:
+            if not force:
+                raise BoardError(
+                    f"{self._device} has a main.py that is not quietnode's: "
+                    "`quietnode flash --force` replaces it and keeps a backup"
+                )
+            names = (f"main.py.bak{number or ''}" for number in count())
+            backup = next(name for name in names if name not in survey.files)
+
+        with tempfile.TemporaryDirectory() as scratch:
+            stage = Path(scratch)
+            steps = [["exec", _CLEAR]]
+            for folder, names_here in _compile_into(stage, architecture).items():
+                steps.append(["cp", "-f", *names_here, f":{folder}/"])
+            # Renaming last means that an interruption leaves no half-written file in use.
+            moves = [("main.py", backup)] if backup else []
+            moves += [("main.new", "main.py"), ("build.new", "quietfw/build.mpy")]
+            steps.append(["cp", "-f", "main.new", "build.new", ":"])
+            steps.append(["exec", f"import os\nfor move in {moves}: os.rename(*move)"])
+            self._mpremote("copy the firmware", 60, *steps, folder=stage)
+        return backup
+
+    def _mpremote(
+        self, purpose: str, timeouts: int, *steps: list[str], folder: Path | None = None
+    ) -> str:
+        # A command, because mpremote makes no promise about its Python API.
+        command = [sys.executable, "-P", "-m", "mpremote", "connect", f"port:{self._device}"]
+        command.append("soft-reset")
+        for step in steps:
+            command += [*step, "+"]
+        try:
+            done = subprocess.run(
+                command[:-1],
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=timeouts * self._timeout_s,
+            )
+        except subprocess.TimeoutExpired:
+            cause = "it stopped answering"
+        else:
+            if done.returncode == 0:
+                return done.stdout
+            cause = (done.stdout + done.stderr).strip().rpartition("\n")[2]
+        raise BoardError(f"could not {purpose} on {self._device} ({cause}): replug it and retry")
+
+
+def _compile_into(stage: Path, architecture: str) -> dict[str, list[str]]:
+    files: dict[str, list[str]] = {folder: [] for folder in _FOLDERS}
+    for module in compiler.sources():
+        folder, name = module.split(".")
+        files[folder].append(f"{folder}/{name}.mpy")
+        (stage / folder).mkdir(exist_ok=True)
+        (stage / files[folder][-1]).write_bytes(compiler.compile_module(module, architecture))
+    (stage / "build.py").write_text(build_module())
+    (stage / "build.new").write_bytes(compiler.compile_file(stage / "build.py", architecture))
+    (stage / "main.new").write_bytes(compiler.MAIN.read_bytes())
+    return files

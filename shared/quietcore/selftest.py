@@ -1,0 +1,49 @@
+"""Short exercises of the kernels, whose checksums CPython and a board must agree on."""
+
+from array import array
+from binascii import crc32
+
+from quietcore import varint
+from quietcore.buffers import filled
+from quietcore.model import Model
+from quietcore.policy import Policy
+from quietcore.rng import Random
+from quietcore.viper import const
+
+# A learner's group is its kind. These are the others.
+FILTER = const(5)
+WINDOW = const(6)
+HOPFIELD = const(7)
+
+
+def exercise(group: int, setup: bytes) -> int:
+    random = Random(group)
+    if group == WINDOW:
+        from quietcore.window import Window
+
+        window = Window(list(array("i", setup)))
+        for at in range(len(window.samples)):
+            window.samples[at] = random.draw() >> 3
+        features = filled("i", window.features)
+        window.measure(features)
+        return crc32(features)
+    if group == HOPFIELD:
+        from quietcore.hopfield import unpack_and_settle
+
+        return crc32(unpack_and_settle(setup))
+    return _exercise_model(Model(setup, 4096), random)
+
+
+def _exercise_model(model: Model, random: Random) -> int:
+    width = len(model.readings)
+    cursor = filled("i", varint.CURSOR_WORDS)
+    policy = Policy([3, 0, 1, 1, 2, 0, 0])
+    checksum = 0
+    for step in range(sum(model.phases) + 4):
+        row = varint.pack_row([random.draw() - 16384 for _ in range(width)])
+        cursor[varint.AT] = 0
+        varint.unpack_row(row, len(row), cursor, model.readings, width)
+        result = model.classify()
+        checksum = crc32(array("i", (result, model.novelty, policy.observe(result))), checksum)
+        model.learn(step % (model.spec.classes or 4096))
+    return crc32(model.export(), crc32(policy.events, checksum))
