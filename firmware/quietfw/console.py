@@ -4,8 +4,10 @@ import select
 import sys
 from time import ticks_diff, ticks_ms
 
+import micropython
+
 from quietcore.frames import MAX_REQUEST_PAYLOAD, FrameReader
-from quietcore.viper import const
+from quietcore.viper import const, ptr8
 
 _CTRL_C = const(3)
 _LINE_FEED = const(10)
@@ -14,26 +16,47 @@ _RETURN = const(13)
 _GAP_MS = const(30)
 
 
+@micropython.viper
+def _pump(
+    ready: object, read_into: object, byte: object, buffer: ptr8, start: int, end: int, wait: object
+) -> bool:
+    # A byte at a time, because a longer read would block for ever on a frame that was cut.
+    arrived = ptr8(byte)
+    for at in range(start, end):
+        for _ in ready(wait):  # type: ignore[operator]
+            break
+        else:
+            return False
+        read_into(byte)  # type: ignore[operator]
+        buffer[at] = arrived[0]
+    return True
+
+
 class Console:
     def __init__(self) -> None:
         self.frame = FrameReader(MAX_REQUEST_PAYLOAD)
         #: When the last byte came.
         self.heard_at = ticks_ms()
-        self._poll = select.poll()
-        self._poll.register(sys.stdin, select.POLLIN)
+        poll = select.poll()
+        poll.register(sys.stdin, select.POLLIN)
+        self._ready, self._read_into = poll.ipoll, sys.stdin.buffer.readinto
         self._byte = bytearray(1)
         self._may_be_typed = True
 
     def receive(self, timeout_ms: int) -> bool:
         """Whether `frame` is now whole. Raises KeyboardInterrupt for the owner's Ctrl-C.
 
-        Frames and noise hold that byte too, so it counts only at the start of a burst.
+        Frames and noise hold that byte too, so it counts only after a pause or a sound frame.
         """
         frame = self.frame
-        if not self._read(0, 1, timeout_ms):
-            return False
-        if ticks_diff(ticks_ms(), self.heard_at) >= _GAP_MS:
-            self._may_be_typed = True
+        if not self._read(0, 1, 0):
+            # Only time spent listening is a pause: bytes also pile up while the node works.
+            listening_from = ticks_ms()
+            heard = self._read(0, 1, timeout_ms)
+            if not heard or ticks_diff(ticks_ms(), listening_from) >= _GAP_MS:
+                self._may_be_typed = True
+            if not heard:
+                return False
         byte = frame.buffer[0]
         if byte == _CTRL_C and self._may_be_typed:
             raise KeyboardInterrupt
@@ -44,23 +67,13 @@ class Console:
         whole = frame.advance()
         while frame.filled and self._read(frame.filled, frame.wanted, _GAP_MS):
             whole = frame.advance()
-        if frame.filled:
+        if whole or frame.filled:
             self._may_be_typed = True
         self.heard_at = ticks_ms()
         return whole
 
     def _read(self, start: int, end: int, timeout_ms: int) -> bool:
-        # A read of several bytes would block for ever on a frame that was cut.
-        ready, read_into = self._poll.ipoll, sys.stdin.buffer.readinto  # type: ignore[attr-defined]
-        buffer, byte = self.frame.buffer, self._byte
-        for at in range(start, end):
-            for _ in ready(timeout_ms):
-                break
-            else:
-                return False
-            read_into(byte)
-            buffer[at] = byte[0]
-        return True
+        return _pump(self._ready, self._read_into, self._byte, self.frame.buffer, start, end, timeout_ms)
 
     def send(self, frame: bytes) -> None:
         sys.stdout.buffer.write(frame)

@@ -29,6 +29,10 @@ def room_for(packed_spec: bytes) -> int:
     test_kernels(spec.kind)
     if spec.template:
         test_kernels(selftest.FILTER)
+    return spare_bytes()
+
+
+def spare_bytes() -> int:
     return max(0, free_bytes() - _RESERVE_BYTES)
 
 

@@ -34,7 +34,7 @@ def greeting(nonce: bytes) -> bytes:
         "has_model": store.exists(store.MODEL),
         "node": identity.node if identity else None,
     }
-    return nonce[:4] + bytes((protocol.VERSION,)) + json.dumps(facts).encode()
+    return nonce[:8] + bytes((protocol.VERSION,)) + json.dumps(facts).encode()
 
 
 def _number(payload: bytes) -> int:
@@ -84,6 +84,12 @@ class Session:
 
     def _set_policy(self, payload: bytes) -> None:
         self._open_stream().start_reporting(payload)
+
+    def _keep_rows(self, payload: bytes) -> None:
+        self._open_stream().keep(payload)
+
+    def _learn_kept(self, payload: bytes) -> bytes:
+        return self._open_stream().learn_kept(payload)
 
     def _flush(self, _: bytes) -> bytes:
         return self._open_stream().packet()
@@ -148,6 +154,8 @@ _COMMANDS = {
     protocol.BUILD: Session._build,
     protocol.OPEN_STORED: Session._open_stored,
     protocol.SET_POLICY: Session._set_policy,
+    protocol.KEEP_ROWS: Session._keep_rows,
+    protocol.LEARN_KEPT: Session._learn_kept,
     protocol.FLUSH: Session._flush,
     protocol.READ_STATE: Session._read_state,
     protocol.FLIP_BIT: Session._flip_bit,

@@ -9,6 +9,7 @@ from quietcore.model import Model
 from quietcore.packet import KEY_BYTES, PacketWriter
 from quietcore.policy import SETTING_WORDS, Policy
 from quietcore.spec import require
+from quietfw import health
 
 
 class RowStream:
@@ -17,6 +18,7 @@ class RowStream:
     def __init__(self, model: Model) -> None:
         self.model = model
         self._cursor = filled("i", varint.CURSOR_WORDS)
+        self._kept = bytearray()
         self._policy: Policy | None = None
         self._sequence = 0
         self._clock_reads_us = _time_clock_reads()
@@ -27,7 +29,7 @@ class RowStream:
         self._policy = Policy(list(struct.unpack_from("<7i", payload)))
         self._writer = PacketWriter(0, payload[size:])
         self._sequence = 0
-        self.model.unfamiliar = False
+        self.model.start_stream()
 
     def take(self, kind: int, payload: bytes) -> bytes:
         cursor, readings = self._cursor, self.model.readings
@@ -42,7 +44,33 @@ class RowStream:
             if rows > protocol.ROWS_PER_FRAME:
                 raise ValueError("too many rows in one frame")
             busy_us += handle()
-        return struct.pack("<i", busy_us - rows * self._clock_reads_us // 16) + self._answers
+        return self._timing(busy_us, rows) + self._answers
+
+    def keep(self, payload: bytes) -> None:
+        """Store a piece of a small training set, so that its epochs need not cross the link."""
+        require("the request's size", len(payload), 4, 255)
+        size, at = struct.unpack_from("<HH", payload)
+        if at == 0:
+            self._kept = bytearray()
+            if size > health.spare_bytes():
+                raise MemoryError("no room for the rows")
+            self._kept = bytearray(size)
+        end = require("the piece's end", at + len(payload) - 4, 0, len(self._kept))
+        self._kept[at:end] = payload[4:]
+
+    def learn_kept(self, payload: bytes) -> bytes:
+        rows = require("the number of rows", len(payload) // 2, 0, protocol.ROWS_PER_FRAME)
+        cursor, kept, readings = self._cursor, self._kept, self.model.readings
+        size, width, busy_us = len(kept), len(readings), 0
+        for at in range(0, 2 * rows, 2):
+            cursor[varint.AT] = payload[at] | payload[at + 1] << 8
+            if not varint.unpack_row(kept, size, cursor, readings, width):
+                raise ValueError("no row is kept there")
+            busy_us += self._learn()
+        return self._timing(busy_us, rows)
+
+    def _timing(self, busy_us: int, rows: int) -> bytes:
+        return struct.pack("<i", busy_us - rows * self._clock_reads_us // 16)
 
     def _learn(self) -> int:
         model = self.model

@@ -137,16 +137,13 @@ class Board:
     def _reconnect(self, session: ExitStack) -> Device | None:
         # A USB board that resets leaves the bus, and takes a moment to come back.
         deadline = time.monotonic() + self._timeout_s
-        while (left_s := deadline - time.monotonic()) > 0:
+        while time.monotonic() < deadline:
             try:
                 link = session.enter_context(self._link())
-                if device := self._greet(link, first=True, wait_s=left_s):
+                if device := self._greet(link, first=True, wait_s=self._timeout_s / 2):
                     return device
-                if not link.heard:
-                    return None
-                # Noise that looked like Ctrl-C has left it at the REPL.
-                link.type_and_listen(_INTERRUPT + _FRIENDLY_REPL + _SOFT_RESET, b"reboot", 1)
-                return self._greet(link, first=False)
+                # A frame that arrives during a boot can interrupt it, and leave the REPL.
+                return self._greet(link, first=False) if self._reboot(link) else None
             except BoardError:
                 session.close()
                 time.sleep(0.2)
@@ -160,11 +157,13 @@ class Board:
 
     def _find_repl(self, link: Link) -> None:
         """Stop whatever runs, and see that it is a MicroPython that will do."""
+        heard_anything = False
         for _ in range(4):
+            heard_anything |= bool(link.heard)
             if link.type_and_listen(_INTERRUPT + _FRIENDLY_REPL, b"help()", self._timeout_s / 6):
                 break
         banner = re.search(rb"MicroPython v?(\d+)\.(\d+)", link.heard)
-        if not link.heard:
+        if not heard_anything and not link.heard:
             raise BoardError(f"{self.port} is silent: check its cable and power, and the --port")
         if not banner and b"MicroPython" not in link.heard:
             raise BoardError(
@@ -184,8 +183,11 @@ class Board:
             yield flasher, flasher.survey()
         finally:
             with suppress(BoardError), self._link() as link:
-                keys = _INTERRUPT + _FRIENDLY_REPL + _SOFT_RESET
-                link.type_and_listen(keys, b"soft reboot", self._timeout_s / 2)
+                self._reboot(link)
+
+    def _reboot(self, link: Link) -> bool:
+        keys = _INTERRUPT + _FRIENDLY_REPL + _SOFT_RESET
+        return link.type_and_listen(keys, b"soft reboot", self._timeout_s / 4)
 
     def _install(self, flasher: Flasher, survey: Survey, force: bool) -> str | None:
         (backup,) = (flasher.install(survey, force=force) for _ in self.progress([0], 1, "Flashing"))

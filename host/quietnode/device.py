@@ -5,8 +5,10 @@ import struct
 from array import array
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import accumulate, count, islice
 from typing import Any
+
+from numpy.typing import NDArray
 
 from quietcore import protocol
 from quietcore.frames import MAX_REQUEST_PAYLOAD
@@ -69,9 +71,35 @@ class Device:
     def open_stored(self) -> None:
         self._allocate(protocol.OPEN_STORED)
 
-    def learn(self, rows: Iterable[list[int]]) -> int:
-        """Return the microseconds that the learning itself took."""
-        return sum(map(_busy_us, self.link.exchange(protocol.LEARN, frame_rows(rows))))
+    def learn(self, rows: NDArray, order: Iterable[int]) -> int:
+        """Learn `rows[i]` for each i in `order`; return the microseconds that the core took."""
+        if starts := self._keep(rows):
+            offsets = (starts[row] for row in order)
+            batches = iter(lambda: b"".join(islice(offsets, protocol.ROWS_PER_FRAME)), b"")
+            replies = self.link.exchange(protocol.LEARN_KEPT, batches)
+        else:
+            lessons = (rows[row].tolist() for row in order)
+            replies = self.link.exchange(protocol.LEARN, frame_rows(lessons))
+        return sum(map(_busy_us, replies))
+
+    def _keep(self, rows: NDArray) -> list[bytes]:
+        """Store the rows in the board's RAM if they fit, and return where each starts."""
+        if rows.size > protocol.MAX_KEPT_BYTES:
+            return []
+        packed = [pack_row(row) for row in rows.tolist()]
+        content, size = b"".join(packed), MAX_REQUEST_PAYLOAD - 4
+        if len(content) > protocol.MAX_KEPT_BYTES:
+            return []
+        pieces = [
+            struct.pack("<HH", len(content), at) + content[at : at + size]
+            for at in range(0, len(content), size)
+        ]
+        try:
+            self.link.request(protocol.KEEP_ROWS, pieces[0])
+        except RejectedError:
+            return []
+        list(self.link.exchange(protocol.KEEP_ROWS, pieces[1:]))
+        return [struct.pack("<H", start) for start in accumulate(map(len, packed), initial=0)]
 
     def time_search(self, rows: Iterable[list[int]]) -> int:
         return sum(map(_busy_us, self.link.exchange(protocol.SEARCH, frame_rows(rows))))

@@ -1,9 +1,11 @@
 """Put the firmware on a board that runs MicroPython, through mpremote."""
 
 import ast
+import struct
 import subprocess
 import sys
 import tempfile
+import zlib
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -16,7 +18,6 @@ from quietnode.known_answers import build_module
 OLDEST_MICROPYTHON = (1, 23)
 _MPY_VERSION = (6, 3)
 _ARCHITECTURES = {4: "armv6m", 7: "armv7emsp", 10: "xtensawin", 11: "rv32imc"}
-_FOLDERS = ("quietcore", "quietfw")
 
 _SURVEY = """
 import gc, machine, os, sys
@@ -31,20 +32,32 @@ version = ".".join(str(part) for part in about.version[:3])
 print((version, about._machine, about._mpy, machine.freq(), gc.mem_free(), BUILD, names, main))
 """
 
-# The build module goes first and comes back last: a board that has it has all the rest.
-_CLEAR = f"""
-import os
-try:
-    os.remove("quietfw/build.mpy")
-except OSError:
-    pass
-for folder in {_FOLDERS}:
+# One compressed bundle crosses the link several times faster than its files would. Each is read
+# back before it takes its name. The build module goes first and comes back last, so a board that
+# has it has all the rest.
+_UNPACK = """
+import binascii, deflate, os, struct
+for folder in ("quietfw", "quietcore"):
     if folder not in os.listdir():
         os.mkdir(folder)
-    for name in os.listdir(folder):
+    for name in sorted(os.listdir(folder), key=lambda name: name != "build.mpy"):
         if name.endswith(".mpy"):
             os.remove(folder + "/" + name)
+with open("quietnode.bundle", "rb") as file, deflate.DeflateIO(file, deflate.ZLIB) as bundle:
+    while header := bundle.read(9):
+        name_size, size, checksum = struct.unpack("<BII", header)
+        name = bundle.read(name_size).decode()
+        with open("quietnode.part", "wb") as part:
+            part.write(bundle.read(size))
+        with open("quietnode.part", "rb") as part:
+            if binascii.crc32(part.read()) != checksum:
+                raise OSError(name + " was not stored correctly")
+        if name == "main.py" and backup:
+            os.rename(name, backup)
+        os.rename("quietnode.part", name)
+os.remove("quietnode.bundle")
 """
+_BUNDLE_WINDOW_BITS = 12
 
 
 @dataclass(frozen=True)
@@ -108,21 +121,13 @@ class Flasher:
             backup = next(name for name in names if name not in survey.files)
 
         with tempfile.TemporaryDirectory() as scratch:
-            stage = Path(scratch)
-            steps = [["exec", _CLEAR]]
-            for folder, names_here in _compile_into(stage, architecture).items():
-                steps.append(["cp", "-f", *names_here, f":{folder}/"])
-            # Renaming last means that an interruption leaves no half-written file in use.
-            moves = [("main.py", backup)] if backup else []
-            moves += [("main.new", "main.py"), ("build.new", "quietfw/build.mpy")]
-            steps.append(["cp", "-f", "main.new", "build.new", ":"])
-            steps.append(["exec", f"import os\nfor move in {moves}: os.rename(*move)"])
-            self._mpremote("copy the firmware", 60, *steps, folder=stage)
+            bundle = Path(scratch) / "quietnode.bundle"
+            bundle.write_bytes(_bundle(architecture, Path(scratch)))
+            copy, unpack = ["cp", "-f", str(bundle), ":"], ["exec", f"backup = {backup!r}{_UNPACK}"]
+            self._mpremote("copy the firmware", 60, copy, unpack)
         return backup
 
-    def _mpremote(
-        self, purpose: str, timeouts: int, *steps: list[str], folder: Path | None = None
-    ) -> str:
+    def _mpremote(self, purpose: str, timeouts: int, *steps: list[str]) -> str:
         # A command, because mpremote makes no promise about its Python API.
         command = [sys.executable, "-P", "-m", "mpremote", "connect", f"port:{self._device}"]
         command.append("soft-reset")
@@ -131,7 +136,6 @@ class Flasher:
         try:
             done = subprocess.run(
                 command[:-1],
-                cwd=folder,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 text=True,
@@ -147,14 +151,16 @@ class Flasher:
         raise BoardError(f"could not {purpose} on {self._device} ({cause}): replug it and retry")
 
 
-def _compile_into(stage: Path, architecture: str) -> dict[str, list[str]]:
-    files: dict[str, list[str]] = {folder: [] for folder in _FOLDERS}
-    for module in compiler.sources():
-        folder, name = module.split(".")
-        files[folder].append(f"{folder}/{name}.mpy")
-        (stage / folder).mkdir(exist_ok=True)
-        (stage / files[folder][-1]).write_bytes(compiler.compile_module(module, architecture))
-    (stage / "build.py").write_text(build_module())
-    (stage / "build.new").write_bytes(compiler.compile_file(stage / "build.py", architecture))
-    (stage / "main.new").write_bytes(compiler.MAIN.read_bytes())
-    return files
+def _bundle(architecture: str, scratch: Path) -> bytes:
+    files = {
+        f"{module.replace('.', '/')}.mpy": compiler.compile_module(module, architecture)
+        for module in compiler.sources()
+    }
+    files["main.py"] = compiler.MAIN.read_bytes()
+    (scratch / "build.py").write_text(build_module())
+    files["quietfw/build.mpy"] = compiler.compile_file(scratch / "build.py", architecture)
+    records = (
+        struct.pack("<BII", len(name), len(content), zlib.crc32(content)) + name.encode() + content
+        for name, content in files.items()
+    )
+    return zlib.compress(b"".join(records), 9, _BUNDLE_WINDOW_BITS)

@@ -28,6 +28,7 @@ _SLOW_KINDS = {
 }
 _SLOW_FACTOR = 5
 _FEWEST_TRIES = 16
+_NAP_S = 1
 
 
 class Port(Protocol):
@@ -51,6 +52,14 @@ class RejectedError(BoardError):
         self.reason = reason
 
 
+def _harmless_nonce() -> bytes:
+    """One whose HELLO holds none of the keys, Ctrl-A to Ctrl-E, that steer a REPL or end a boot."""
+    while True:
+        nonce = os.urandom(8)
+        if set(pack_frame(0, protocol.HELLO, nonce)).isdisjoint(range(1, 6)):
+            return nonce
+
+
 class Link:
     """`timeout_s` is how long an ordinary request may go unanswered, retries included."""
 
@@ -68,20 +77,20 @@ class Link:
 
     def greet(self, wait_s: float, *, stop_at_prompt: bool = False) -> bytes | None:
         """Start a session; return the board's greeting, or None if no firmware answers."""
-        nonce = os.urandom(4)
+        nonce = _harmless_nonce()
         start = self._mark()
         while self._since(start) < wait_s:
             # The return makes a REPL show its prompt.
             self._write(pack_frame(0, protocol.HELLO, nonce) + b"\r")
             asked = self._mark()
             while self._since(asked) < self._timeout_s / 16:
-                if self._receive() and self._is_reply_to(0) and self._reader.payload[:4] == nonce:
+                if self._receive() and self._is_reply_to(0) and self._reader.payload[:8] == nonce:
                     self._sequence, self._in_session = 1, True
                     return self._reader.payload[len(nonce) :]
                 if stop_at_prompt and self.heard.endswith(b">>> "):
                     return None
-                if not self.heard:
-                    # A node asleep on a UART listens only for a moment each second.
+                if not self.heard and _NAP_S < self._since(start) < 2.2 * _NAP_S:
+                    # A node asleep on a UART listens only for a moment after each nap.
                     self._write(b"\0")
             self._reader.reset()
         return None
@@ -115,7 +124,7 @@ class Link:
 
     def type_and_listen(self, keys: bytes, until: bytes, wait_s: float) -> bool:
         """Talk to the REPL, whose answer is then in `heard`."""
-        self._in_session = False
+        self._in_session, self.heard = False, b""
         # The firmware takes Ctrl-C for a key only after a pause.
         time.sleep(self._timeout_s / 80)
         self._write(keys)

@@ -68,14 +68,13 @@ class Recipe:
     def steps(self) -> int:
         return sum(self.phases)
 
-    def lessons(self) -> Iterator[list[int]]:
-        """Every training step's row. Each epoch of each phase is shuffled afresh."""
+    def lessons(self) -> Iterator[int]:
+        """Which row each training step takes. Each epoch of each phase is shuffled afresh."""
         # RandomState's stream is frozen across NumPy releases; Generator's is not.
         random = np.random.RandomState(self.seed)
         for length in self.phases:
             for done in range(0, length, len(self.rows)):
-                for row in random.permutation(len(self.rows))[: length - done]:
-                    yield self.rows[row].tolist()
+                yield from random.permutation(len(self.rows))[: length - done].tolist()
 
 
 def too_big(board: str, cause: object) -> InputError:
@@ -106,7 +105,7 @@ def _plan_som(data: Dataset, options: Options) -> tuple[int, list[int]]:
     width, height = options.map
     radius = max(width, height) / 2 if options.radius is None else options.radius
     epochs = options.epochs or _epochs(_SOM_STEPS_PER_NEURON * width * height, len(data), _SOM_EPOCHS)
-    tuning = 0 if data.labels is None else _epochs(_TUNING_STEPS, len(data), _TUNING_EPOCHS)
+    tuning = _epochs(_TUNING_STEPS, len(data), min(_TUNING_EPOCHS, options.epochs or _TUNING_EPOCHS))
     return epochs * len(data), [
         width,
         height,
@@ -115,7 +114,7 @@ def _plan_som(data: Dataset, options: Options) -> tuple[int, list[int]]:
         round(radius * ONE_RING),
         round(options.final_radius * ONE_RING),
         options.init == "samples",
-        tuning * len(data),
+        0 if data.labels is None else tuning * len(data),
     ]
 
 

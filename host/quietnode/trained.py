@@ -50,9 +50,10 @@ class TrainedModel:
     @classmethod
     def learn(cls, recipe: Recipe, progress: Progress = silently) -> Self:
         core = Model(recipe.packed_spec, MAX_MODEL_BYTES)
+        readings = core.readings
         for row in progress(recipe.lessons(), recipe.steps, "Learning on CPython"):
-            core.readings[:] = array("i", row)
-            core.learn(row[-1])
+            readings[:] = array("i", recipe.rows[row].tobytes())
+            core.learn(readings[-1])
         return cls(recipe.packed_spec, core, recipe.encoding)
 
     @property
@@ -66,7 +67,7 @@ class TrainedModel:
 
     def predict(self, data: Dataset, progress: Progress = silently) -> Predictions:
         core, answers = self.core, []
-        core.unfamiliar = False
+        core.start_stream()
         rows = self.encoding.readings(data)
         for row in progress(rows, len(rows), "Classifying on CPython"):
             core.readings[:-1] = array("i", row.tobytes())

@@ -5,7 +5,7 @@ from array import array
 from quietcore.alm_units import UNIT_WORDS, count_cells
 from quietcore.buffers import filled
 from quietcore.fixed import glide
-from quietcore.learner import STAGES, Learner, stage_of
+from quietcore.learner import NEVER, STAGES, Learner, stage_of
 from quietcore.scores import decide, want
 from quietcore.spec import Spec, require
 from quietcore.viper import const, micropython, ptr16, ptr32, uint
@@ -132,31 +132,33 @@ class Alm(Learner):
             self.state[at] = ZERO_PATH if (at + 1) % self.depth else _FULL_SPREAD
         self.scores = filled("i", self.depth)
         self._steps = filled("i", self.depth)
-        self._stage = -1
+        self._stage_ends = 0
+        self._classes = self.spec.classes
 
+    @micropython.native
     def search(self) -> int:
-        return read_planes(
-            0, 0, self.state, self.sample, self.units, self._end, self.scores, self.depth
-        )
+        return read_planes(0, 0, self.state, self.sample, self.units, self._end, self.scores, self.depth)
 
+    @micropython.native
     def predict(self) -> int:
         self.novelty = self.search() // self._unit_count >> 3
-        return decide(self.scores, self.spec.classes)
+        return decide(self.scores, self._classes)
 
+    @micropython.native
     def learn(self, step: int, target: int) -> None:
-        self._enter_stage(stage_of(min(step, self.spec.steps), self.spec.steps))
+        if step >= self._stage_ends:
+            self._enter_stage(step)
+        steps, outputs = self._steps, self.depth - 1
         self.search()
-        want(self._steps, self.spec.classes, target)
-        measure_errors(self.scores, self._steps, self.depth - 1, self._gain)
-        self._drop()
+        want(steps, self._classes, target)
+        measure_errors(self.scores, steps, outputs, self._gain)
+        drop_ink(0, 0, self.state, self.sample, self.units, self._end, steps, outputs)
 
-    def _drop(self) -> None:
-        drop_ink(0, 0, self.state, self.sample, self.units, self._end, self._steps, self.depth - 1)
-
-    def _enter_stage(self, stage: int) -> None:
+    def _enter_stage(self, step: int) -> None:
+        stage, self._stage_ends = STAGES - 1, NEVER
+        if step < self.spec.steps:
+            stage, self._stage_ends = stage_of(step, 0, self.spec.steps)
         # Noise averages out only once alpha has fallen, which it does in the second half.
-        if stage != self._stage:
-            self._stage = stage
-            cooled = max(0, stage + 1 - STAGES // 2)
-            alpha = glide(self._first_alpha, self._last_alpha, cooled, STAGES // 2)
-            self._gain = max(1, (alpha << 4) // self._unit_count)
+        cooled = max(0, stage + 1 - STAGES // 2)
+        alpha = glide(self._first_alpha, self._last_alpha, cooled, STAGES // 2)
+        self._gain = max(1, (alpha << 4) // self._unit_count)

@@ -12,6 +12,8 @@ NO_TARGET = const(-1)
 TRAILER_WORDS = const(3)
 #: Rates change this many times in a phase, so that a step need not work them out.
 STAGES = const(200)
+#: The step at which counting stops.
+NEVER = const(0x3FFFFFFF)
 
 
 class Learner:
@@ -52,7 +54,11 @@ class Learner:
         raise NotImplementedError
 
 
-def stage_of(step: int, steps: int) -> int:
-    """Which of the STAGES equal parts of `steps` holds `step`, with no product past 2^30."""
-    coarse = 0 if steps < 1 << 22 else 5
-    return min((step >> coarse) * STAGES // (steps >> coarse), STAGES - 1)
+def stage_of(step: int, start: int, end: int) -> tuple[int, int]:
+    """Which of the STAGES equal parts of start..end holds `step`, and where the next begins."""
+    # Long phases are counted in 32s, which keeps the products below 2^30.
+    coarse = 0 if end - start < 1 << 22 else 5
+    length = ((end - start - 1) >> coarse) + 1
+    stage = ((step - start) >> coarse) * STAGES // length
+    following = ((stage + 1) * length + STAGES - 1) // STAGES
+    return stage, min(start + (following << coarse), end)

@@ -4,19 +4,36 @@ from array import array
 
 from quietcore import spec as kinds
 from quietcore.buffers import filled
-from quietcore.learner import NO_TARGET, TRAILER_WORDS, Learner
-from quietcore.result import STATUS_BITS, UNTRAINED
+from quietcore.learner import NEVER, NO_TARGET, TRAILER_WORDS, Learner
+from quietcore.result import UNTRAINED
 from quietcore.scale import TOP_LEVEL, check_channels, scale
 from quietcore.spec import Spec, require
-from quietcore.viper import const
+from quietcore.viper import const, micropython, ptr32
 
 MAX_NOVELTY = const(0xFFFF)
-_MAX_STEP = const(0x3FFFFFFF)
 _CALIBRATION_ROWS = const(2000)
 # The threshold ignores the strangest row in this many, then doubles what is left.
 _ROWS_PER_OUTLIER = const(500)
 _LEAST_THRESHOLD = const(128)
 _SAMPLE_PADDING = const(7)
+
+# The words of `verdict`.
+_THRESHOLD = const(0)
+_NOVELTY = const(1)
+_UNFAMILIAR = const(2)
+
+
+@micropython.viper
+def judge(novelty: int, value: int, strangeness: int, verdict: ptr32) -> int:
+    """The result for `value`, given what clamping cut off and how strange the learner found it."""
+    novelty += strangeness
+    verdict[_NOVELTY] = novelty if novelty < MAX_NOVELTY else MAX_NOVELTY
+    limit = verdict[_THRESHOLD]
+    if verdict[_UNFAMILIAR]:
+        # Once unfamiliar, a stream stays so down to 3/4 of the threshold: chatter costs packets.
+        limit -= limit >> 2
+    verdict[_UNFAMILIAR] = 1 if novelty > limit else 0
+    return value << 2 | verdict[_UNFAMILIAR]
 
 
 def plan_learner(spec: Spec) -> Learner:
@@ -68,14 +85,28 @@ class Model:
         self._trained_at = self._taught_at + calibration
         self._strangest = filled("H", 1 + calibration // _ROWS_PER_OUTLIER)
         self.step = 0
-        self.threshold = 0
-        self.novelty = 0
-        self.unfamiliar = False
+        self.supervised = spec.classes > 0 or spec.kind != kinds.SOM
+        self._targets = spec.classes or TOP_LEVEL + 1
+        self._verdict = filled("i", _UNFAMILIAR + 1)
 
     @property
-    def supervised(self) -> bool:
-        return self.spec.classes > 0 or self.spec.kind != kinds.SOM
+    def threshold(self) -> int:
+        return self._verdict[_THRESHOLD]
 
+    @property
+    def novelty(self) -> int:
+        """The last classified row's score."""
+        return self._verdict[_NOVELTY]
+
+    @property
+    def unfamiliar(self) -> bool:
+        return self._verdict[_UNFAMILIAR] == 1
+
+    def start_stream(self) -> None:
+        """The next row does not follow from the last."""
+        self._verdict[_UNFAMILIAR] = 0
+
+    @micropython.native
     def prepare(self) -> int:
         """Turn the readings into the learner's sample; return the levels that clamping cut off."""
         excess = scale(0, 0, self.readings, self._channels, self._sample, self._features)
@@ -83,32 +114,29 @@ class Model:
             self._filter.apply(self._sample)
         return excess
 
+    @micropython.native
     def classify(self) -> int:
-        """The readings' result. Sets `novelty` and `unfamiliar`."""
+        """The readings' result."""
         if self.step < self._trained_at:
             return UNTRAINED
-        excess = self.prepare()
-        value = self.learner.predict()
-        novelty = self.learner.novelty + excess
-        self.novelty = novelty if novelty < MAX_NOVELTY else MAX_NOVELTY
-        # Once unfamiliar, a stream stays so down to 3/4 of the threshold: chatter costs packets.
-        limit = self.threshold - (self.threshold >> 2 if self.unfamiliar else 0)
-        self.unfamiliar = novelty > limit
-        return value << STATUS_BITS | self.unfamiliar
+        learner = self.learner
+        return judge(self.prepare(), learner.predict(), learner.novelty, self._verdict)
 
+    @micropython.native
     def learn(self, target: int) -> None:
         """Take the next step of the schedule, or adapt once the schedule has ended."""
         step = self.step
         if not self.supervised:
             target = NO_TARGET
-        elif target != NO_TARGET or step < self._trained_at or self.learner.forgets:
-            require("the target", target, 0, (self.spec.classes or TOP_LEVEL + 1) - 1)
+        elif not 0 <= target < self._targets:
+            if target != NO_TARGET or step < self._trained_at or self.learner.forgets:
+                raise ValueError("the target is no class or level of this model")
         excess = self.prepare()
         if not self._taught_at <= step < self._trained_at:
             self.learner.learn(step, target)
         elif not excess:
             self._calibrate()
-        if step < _MAX_STEP:
+        if step < NEVER:
             self.step = step + 1
 
     def _calibrate(self) -> None:
@@ -117,7 +145,7 @@ class Model:
         for rank in range(len(strangest)):
             if novelty > strangest[rank]:
                 strangest[rank], novelty = novelty, strangest[rank]
-        self.threshold = min(max(2 * strangest[-1], _LEAST_THRESHOLD), MAX_NOVELTY - 1)
+        self._verdict[_THRESHOLD] = min(max(2 * strangest[-1], _LEAST_THRESHOLD), MAX_NOVELTY - 1)
 
     def export(self) -> array:
         """The whole learned state. To restore one, write over this and call `resume`."""
@@ -129,4 +157,4 @@ class Model:
         state = self.learner.state
         self.learner.check()
         self.step = require("the step", state[-2], 0, 0x7FFF) << 15 | state[-3] & 0x7FFF
-        self.threshold = state[-1]
+        self._verdict[_THRESHOLD] = state[-1]

@@ -113,6 +113,7 @@ class Policy:
     def merged(self) -> int:
         return self._tally[_MERGED]
 
+    @micropython.native
     def observe(self, result: int) -> int:
         return observe(self._tally, result, self.events)
 

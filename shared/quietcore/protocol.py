@@ -18,6 +18,8 @@ FLUSH = const(0x19)
 READ_STATE = const(0x1A)
 FLIP_BIT = const(0x1B)
 SELF_TEST = const(0x1C)
+KEEP_ROWS = const(0x1D)
+LEARN_KEPT = const(0x1E)
 READ_FILE = const(0x20)
 WRITE_FILE = const(0x21)
 COMMIT_FILE = const(0x22)
@@ -35,5 +37,7 @@ FAILED = const(0x84)
 
 #: A frame completes at most this many rows, which bounds its reply and the time to answer.
 ROWS_PER_FRAME = const(16)
+#: Kept rows are addressed by 16-bit offsets.
+MAX_KEPT_BYTES = const(0xFFFF)
 #: The most that one READ_STATE or READ_FILE returns.
 CHUNK_BYTES = const(512)

@@ -5,14 +5,14 @@ from array import array
 from quietcore import som_search
 from quietcore.buffers import filled
 from quietcore.fixed import square_root
-from quietcore.learner import NO_TARGET, STAGES, Learner, stage_of
+from quietcore.learner import NEVER, NO_TARGET, STAGES, Learner, stage_of
 from quietcore.rng import Random
 from quietcore.scale import HALF_LEVEL
 from quietcore.som_schedule import GAUSSIAN, ONE_RING, radius_at, rate_at, ring_rates
 from quietcore.som_search import DISTANCE
 from quietcore.som_update import HEX, MAX_WEIGHT, RINGS, nudge, pull_neighbours, vote
 from quietcore.spec import MAX_STEPS, Spec, require
-from quietcore.viper import const
+from quietcore.viper import const, micropython
 
 MAX_SIDE = const(64)
 _MAX_VOTES = const(60_000)
@@ -65,7 +65,8 @@ class Som(Learner):
         self._rates = filled("H", self.width + self.height)
         self._votes = filled("H", neurons * spec.classes)
         self._nearest = filled("i", neurons if spec.classes else 0)
-        self._stage = -1
+        self._stage_ends = 0
+        self._features, self._classes = spec.features, spec.classes
         if not self._seeded:
             random = Random(spec.seed)
             for row in range(0, self.labels_at, self.stride):
@@ -78,48 +79,50 @@ class Som(Learner):
             if self.state[at] > top:
                 raise ValueError("the map holds an impossible weight or class")
 
+    @micropython.native
     def search(self) -> int:
         return self._kernel(0, 0, self.state, self.sample, self._search)
 
+    @micropython.native
     def predict(self) -> int:
         winner = self._kernel(0, 0, self.state, self.sample, self._search)
         self.novelty = square_root(self._search[DISTANCE])
-        return self.state[self.labels_at + winner] if self.spec.classes else winner
+        return self.state[self.labels_at + winner] if self._classes else winner
 
+    @micropython.native
     def learn(self, step: int, target: int) -> None:
+        if step >= self._stage_ends:
+            self._enter_stage(step)
         if step < self._seeded:
             self._seed(step)
-        elif step < self._ordered:
-            self._enter_stage(stage_of(step - self._seeded, self.spec.steps))
-            self._pull(self.search())
+            return
+        state, sample = self.state, self.sample
+        winner = self._kernel(0, 0, state, sample, self._search)
+        if step < self._ordered:
+            x, y = winner % self.width, winner // self.width
+            pull_neighbours(0, 0, state, sample, self._grid, self._rates, x, y)
         elif step < self._labelled:
-            self._vote(target)
-        elif step < self._tuned:
-            stage = stage_of(step - self._labelled, self.phases[3])
-            self._tune(_TUNING_RATE * (STAGES - stage) // STAGES, target)
+            vote(state, sample, self._grid, self._votes, self._nearest, winner, target, self._classes)
         else:
-            self._tune(_FIELD_RATE, target)
+            right = target == NO_TARGET or state[self.labels_at + winner] == target
+            rate = self._tuning_rate if right else -self._tuning_rate
+            nudge(winner * self.stride, rate, state, sample, self._features)
 
     def _seed(self, neuron: int) -> None:
         for feature in range(self.spec.features):
             self.state[neuron * self.stride + feature] = self.sample[feature] - HALF_LEVEL
 
-    def _pull(self, winner: int) -> None:
-        x, y = winner % self.width, winner // self.width
-        pull_neighbours(0, 0, self.state, self.sample, self._grid, self._rates, x, y)
-
-    def _enter_stage(self, stage: int) -> None:
-        if stage != self._stage:
-            self._stage = stage
+    def _enter_stage(self, step: int) -> None:
+        if step < self._seeded:
+            self._stage_ends = self._seeded
+        elif step < self._ordered:
+            stage, self._stage_ends = stage_of(step, self._seeded, self._ordered)
             radius = radius_at(stage, self._first_radius, self._last_radius)
             self._grid[RINGS] = ring_rates(self._shape, rate_at(stage), radius, self._rates)
-
-    def _vote(self, target: int) -> None:
-        winner, classes = self.search(), self.spec.classes
-        vote(self.state, self.sample, self._grid, self._votes, self._nearest, winner, target, classes)
-
-    def _tune(self, rate: int, target: int) -> None:
-        winner = self.search()
-        if target != NO_TARGET and self.state[self.labels_at + winner] != target:
-            rate = -rate
-        nudge(winner * self.stride, rate, self.state, self.sample, self.spec.features)
+        elif step < self._labelled:
+            self._stage_ends = self._labelled
+        elif step < self._tuned:
+            stage, self._stage_ends = stage_of(step, self._labelled, self._tuned)
+            self._tuning_rate = _TUNING_RATE * (STAGES - stage) // STAGES
+        else:
+            self._stage_ends, self._tuning_rate = NEVER, _FIELD_RATE

@@ -14,6 +14,8 @@ class micropython:  # noqa: N801
     def viper(kernel: object) -> object:
         return kernel
 
+    native = viper
+
 
 def const(value: object) -> object:
     return value

@@ -36,7 +36,7 @@ def _place_words(*words):
 def _callable(code):
     identity = _place(_RETURN_FIRST_ARGUMENT)
     table = _place_words(*(identity * (entry in CONVERSIONS) for entry in range(TABLE_SIZE)))
-    function = _place_words(0, _place_words(0, 0, 0, _place_words(table)), 0, 0)
+    function = _place_words(0, _place_words(0, 0, 0, _place_words(*[table] * 64)), 0, 0)
     kernel = _Kernel(_place(code))
 
     def call(*arguments):

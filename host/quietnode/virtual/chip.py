@@ -57,7 +57,7 @@ class Chip:
         return self.extra_modules | {
             "gc": Module(collect=lambda: None, mem_free=lambda: self._profile.free_bytes),
             "machine": self._machine(),
-            "micropython": Module(kbd_intr=lambda _: None),
+            "micropython": Module(kbd_intr=lambda _: None, viper=lambda function: function),
             "os": Module(
                 stat=lambda name: (self.flash / name).stat(),
                 remove=lambda name: (self.flash / name).unlink(),

@@ -60,8 +60,9 @@ def words(*values: int) -> bytes:
 
 
 def function_object(address: int, table: int) -> bytes:
-    """What a kernel follows to the function table: its object, then its module's context."""
-    return words(0, address + 16, 0, 0) + words(0, 0, 0, address + 32) + words(table)
+    """What a kernel follows to the function table: its object, its module, its constants."""
+    # The table is one of the module's constants, so here it is all of them.
+    return words(0, address + 16, 0, 0, 0, 0, 0, address + 32, *[table] * 64)
 
 
 def pack_arguments(arguments: Sequence[Argument], address: int) -> tuple[bytes, list[int]]:

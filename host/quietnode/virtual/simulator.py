@@ -4,7 +4,7 @@ import builtins
 from array import array
 from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType, SimpleNamespace
+from types import ModuleType
 from typing import Any
 
 from quietnode.compiler import compile_module, sources
@@ -71,7 +71,7 @@ class SimulatedBoard:
         elif path := sources().get(name):
             exec(compile(path.read_text("utf-8"), path, "exec"), vars(module))
         if name == "quietcore.viper" and self._machine_code:
-            vars(module)["micropython"] = SimpleNamespace(viper=self._on_cpu)
+            vars(module)["micropython"].viper = self._on_cpu
         return module
 
     def _import(self, name: str, _globals: Any, _locals: Any, names: Any, _level: int) -> Any:
