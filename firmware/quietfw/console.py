@@ -73,7 +73,9 @@ class Console:
         return whole
 
     def _read(self, start: int, end: int, timeout_ms: int) -> bool:
-        return _pump(self._ready, self._read_into, self._byte, self.frame.buffer, start, end, timeout_ms)
+        return _pump(
+            self._ready, self._read_into, self._byte, self.frame.buffer, start, end, timeout_ms
+        )
 
     def send(self, frame: bytes) -> None:
         sys.stdout.buffer.write(frame)

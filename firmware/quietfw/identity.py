@@ -3,7 +3,7 @@
 import struct
 from binascii import crc32
 
-from quietcore.packet import KEY_BYTES, MAX_SEQUENCE
+from quietcore.packet import KEY_BYTES, MAX_SEQUENCE, SEQUENCE_BLOCK
 from quietcore.spec import require
 from quietcore.viper import const
 from quietfw import store
@@ -11,8 +11,6 @@ from quietfw import store
 _PATH = "quietnode.identity"
 _FIELDS = "<BH32sIB"
 _VERSION = const(1)
-# Numbers are reserved in flash a block at a time, and a reboot forfeits the rest of its block.
-_BLOCK = const(4096)
 
 
 class Identity:
@@ -43,9 +41,9 @@ class Identity:
 
     def next_sequence(self) -> int:
         if self._next == self._reserved:
-            if self._next > MAX_SEQUENCE - _BLOCK:
+            if self._next > MAX_SEQUENCE - SEQUENCE_BLOCK:
                 raise RuntimeError("the key's sequence numbers are used up")
-            self._save(self._next + _BLOCK)
+            self._save(self._next + SEQUENCE_BLOCK)
         self._next += 1
         return self._next - 1
 

@@ -32,7 +32,10 @@ _INTERRUPT, _FRIENDLY_REPL, _SOFT_RESET = b"\r\x03", b"\r\x02", b"\x04"
 
 
 class Board:
-    """Use as a context manager. `port` is "sim", "emu", a serial device or a pyserial URL."""
+    """Use as a context manager. `port` is "sim", "emu", a serial device or a pyserial URL.
+
+    `profile` names a board file, and `folder` is where a virtual board keeps its flash.
+    """
 
     def __init__(
         self,
@@ -41,6 +44,7 @@ class Board:
         image: Path | str | None = None,
         profile: str | None = None,
         timeout_s: float | None = None,
+        folder: Path | None = None,
         progress: Progress = silently,
     ) -> None:
         self.port = self._device = port
@@ -51,16 +55,18 @@ class Board:
         #: Opens the port afresh. Replace it to put something between the host and the board.
         self.open_port: Callable[[], Port] = self._open_serial
         self._image = image
+        self._folder = folder
         self._profile = board_profile(profile) if profile else None
         self._timeout_s = timeout_s or (_EMULATOR_TIMEOUT_S if port == "emu" else _TIMEOUT_S)
         self._resources = ExitStack()
 
     def __enter__(self) -> Self:
         if self.kind == "sim":
-            simulated = SimulatedBoard(home_folder("sim"), self._profile or board_profile("pico"))
+            flash = self._folder or home_folder("sim")
+            simulated = SimulatedBoard(flash, self._profile or board_profile("pico"))
             self.open_port = lambda: simulated
         elif self.kind == "emu":
-            emulated = EmulatedPico(self._image, home_folder("emu"))
+            emulated = EmulatedPico(self._image, self._folder or home_folder("emu"))
             self._device = self._resources.enter_context(emulated).device
         return self
 
@@ -131,7 +137,9 @@ class Board:
         if not device or device.facts.build != build_id():
             last_error = re.findall(rb"\w*Error[ -~]*", link.heard)[-1:] or [b"no answer"]
             cause = last_error[0].decode()
-            raise BoardError(f"the firmware on {self.port} does not start ({cause}): flash it again")
+            raise BoardError(
+                f"the firmware on {self.port} does not start ({cause}): flash it again"
+            )
         return device
 
     def _reconnect(self, session: ExitStack) -> Device | None:
@@ -190,7 +198,8 @@ class Board:
         return link.type_and_listen(keys, b"soft reboot", self._timeout_s / 4)
 
     def _install(self, flasher: Flasher, survey: Survey, force: bool) -> str | None:
-        (backup,) = (flasher.install(survey, force=force) for _ in self.progress([0], 1, "Flashing"))
+        for _ in self.progress([self.port], 1, "Flashing"):
+            backup = flasher.install(survey, force=force)
         return backup
 
     @contextmanager

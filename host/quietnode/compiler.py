@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 
 import mpy_cross
+import quietnode_firmware
 
 import quietcore
-import quietnode_firmware
 from quietnode.errors import InputError
 
 FIRMWARE = Path(quietnode_firmware.__file__).parent
@@ -35,19 +35,21 @@ def build_id() -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def compile_file(source: Path, architecture: str) -> bytes:
+def compile_source(source: bytes, name: str, architecture: str) -> bytes:
     """The .mpy of one module, with its viper functions as machine code."""
     with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder) / "module.mpy"
-        arguments = (f"-march={architecture}", "-s", source.name, "-o", output, source.resolve())
+        module, output = Path(folder) / "module.py", Path(folder) / "module.mpy"
+        module.write_bytes(source)
+        arguments = (f"-march={architecture}", "-s", name, "-o", output, module)
         process = mpy_cross.run(*arguments, stderr=subprocess.PIPE, text=True)
         complaint = process.communicate()[1]
         if process.returncode:
             cause = " ".join(line.strip() for line in complaint.splitlines()[-2:])
-            raise InputError(f"{source} does not compile for MicroPython: {cause}")
+            raise InputError(f"{name} does not compile for MicroPython: {cause}")
         return output.read_bytes()
 
 
 @cache
 def compile_module(name: str, architecture: str) -> bytes:
-    return compile_file(sources()[name], architecture)
+    path = sources()[name]
+    return compile_source(path.read_bytes(), path.name, architecture)

@@ -2,7 +2,9 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -10,7 +12,7 @@ from numpy.typing import NDArray
 
 from quietcore.scale import TOP_LEVEL
 from quietcore.spec import MAX_READING
-from quietnode.data import Dataset, class_names
+from quietnode.data import Dataset, class_names, read_like
 from quietnode.errors import InputError
 
 _OUTLIER_SHARE = 0.005
@@ -56,7 +58,9 @@ class Column:
         if low == high:
             high += abs(low) or 1
         if not 10.0**-_WIDEST_EXPONENT < high - low < 10.0**_WIDEST_EXPONENT:
-            raise InputError(f"column {name!r} spans {high - low:g}, too extreme to scale: rescale it")
+            raise InputError(
+                f"column {name!r} spans {high - low:g}, too extreme to scale: rescale it"
+            )
         exponent = math.ceil(math.log10(TOP_LEVEL) - math.log10(high - low))
         largest = max(abs(low), abs(high))
         fits = math.floor(math.log10(MAX_READING / 2) - math.log10(largest))
@@ -83,8 +87,13 @@ class Encoding:
     target_range: tuple[float, float] | None = None
 
     @classmethod
-    def fit(cls, data: Dataset) -> Self:
-        columns = tuple(map(Column.fit, data.features, data.values.T))
+    def fit(cls, data: Dataset, *, one_range: bool = False) -> Self:
+        """The pixels of a frame share `one_range`."""
+        if one_range:
+            pixel = Column.fit("the frame", data.values.ravel())
+            columns = tuple(replace(pixel, name=name) for name in data.features)
+        else:
+            columns = tuple(map(Column.fit, data.features, data.values.T))
         if data.labels is None:
             return cls(columns)
         if data.continuous:
@@ -95,6 +104,12 @@ class Encoding:
     @property
     def features(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns)
+
+    def read(self, path: Path | str, missing: Sequence[str] = ()) -> Dataset:
+        """A file's rows, with its columns matched to these by name."""
+        return read_like(
+            path, features=self.features, label=self.label, classes=self.classes, missing=missing
+        )
 
     def readings(self, data: Dataset) -> NDArray[np.int32]:
         if data.features != self.features:
@@ -117,7 +132,10 @@ class Encoding:
         if self.classes:
             return np.array(self.classes, dtype=object)[values]
         if self.target_range:
-            return np.asarray(np.interp(values, (0, TOP_LEVEL), self.target_range))
+            low, high = self.target_range
+            # Digits far below one level would only be noise.
+            digits = 2 - math.floor(math.log10((high - low) / TOP_LEVEL))
+            return np.round(np.interp(values, (0, TOP_LEVEL), self.target_range), min(digits, 300))
         return values
 
     def to_json(self) -> bytes:
@@ -148,6 +166,8 @@ class Encoding:
             for column in columns:
                 if not math.isfinite(column.offset + 10.0**column.exponent):
                     raise ValueError
+            if span and not 1e-300 < span[1] - span[0] < 1e300:
+                raise ValueError
         except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError):
             raise ValueError("is damaged (its names are unreadable)") from None
         return encoding

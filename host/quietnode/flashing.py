@@ -122,7 +122,7 @@ class Flasher:
 
         with tempfile.TemporaryDirectory() as scratch:
             bundle = Path(scratch) / "quietnode.bundle"
-            bundle.write_bytes(_bundle(architecture, Path(scratch)))
+            bundle.write_bytes(_bundle(architecture))
             copy, unpack = ["cp", "-f", str(bundle), ":"], ["exec", f"backup = {backup!r}{_UNPACK}"]
             self._mpremote("copy the firmware", 60, copy, unpack)
         return backup
@@ -151,14 +151,14 @@ class Flasher:
         raise BoardError(f"could not {purpose} on {self._device} ({cause}): replug it and retry")
 
 
-def _bundle(architecture: str, scratch: Path) -> bytes:
+def _bundle(architecture: str) -> bytes:
     files = {
         f"{module.replace('.', '/')}.mpy": compiler.compile_module(module, architecture)
         for module in compiler.sources()
     }
     files["main.py"] = compiler.MAIN.read_bytes()
-    (scratch / "build.py").write_text(build_module())
-    files["quietfw/build.mpy"] = compiler.compile_file(scratch / "build.py", architecture)
+    build = build_module().encode()
+    files["quietfw/build.mpy"] = compiler.compile_source(build, "build.py", architecture)
     records = (
         struct.pack("<BII", len(name), len(content), zlib.crc32(content)) + name.encode() + content
         for name, content in files.items()

@@ -35,6 +35,9 @@ class Options:
     model: str = "som"
     epochs: int | None = None
     seed: int = 0
+    #: A cellular template's name or file, for rows that are the pixels of a `frame`.
+    filter: str | None = None
+    frame: tuple[int, int] | None = None
 
     map: tuple[int, int] = (8, 8)
     init: str = "samples"
@@ -54,7 +57,11 @@ class Options:
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
                 raise InputError(f"--{name} must be one of {', '.join(choices)}")
-        chosen = [field.name for field in fields(self) if getattr(self, field.name) != field.default]
+        if self.frame and not self.filter:
+            raise InputError("--frame needs --filter")
+        chosen = [
+            field.name for field in fields(self) if getattr(self, field.name) != field.default
+        ]
         for model, names in _ONLY_FOR.items():
             for name in chosen:
                 if name in names and model != self.model:

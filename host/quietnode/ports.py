@@ -39,7 +39,9 @@ def serial_ports() -> list[SerialPort]:
     ]
 
 
-def open_serial(name: str, baud: int, read_timeout_s: float, write_timeout_s: float) -> serial.Serial:
+def open_serial(
+    name: str, baud: int, read_timeout_s: float, write_timeout_s: float
+) -> serial.Serial:
     """A device or any pyserial URL."""
     try:
         port = serial.serial_for_url(name, baud, timeout=read_timeout_s, exclusive=True)

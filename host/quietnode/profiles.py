@@ -3,12 +3,12 @@
 import math
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
+import quietnode_boards
 from msgspec import Meta, Struct
 
-import quietnode_boards
 from quietnode.errors import InputError
 
 _FOLDER = Path(quietnode_boards.__file__).parent
@@ -68,6 +68,8 @@ class LoRaModulation(_Table, frozen=True, kw_only=True):
     coding_rate: Annotated[int, Meta(ge=5, le=8)]
     preamble: int
     output_dbm: int = 13
+    #: Which of that chip's pins the module's antenna is on.
+    sx1276_output: Literal["RFO", "PA_BOOST"] = "RFO"
 
     def airtime_s(self, payload_bytes: int) -> float:
         """With an explicit header and a CRC."""
@@ -109,7 +111,7 @@ class Interpreter(_Table, frozen=True, kw_only=True):
 Profile = TypeVar("Profile", bound=Struct)
 
 
-def _read(path: Path, kind: type[Profile]) -> Profile:
+def read_toml(path: Path, kind: type[Profile]) -> Profile:
     try:
         with path.open("rb") as file:
             return msgspec.convert(tomllib.load(file), kind)
@@ -133,15 +135,15 @@ def _find(choice: str, shipped: dict[str, Path], flag: str) -> Path:
 
 
 def board_profile(choice: str) -> BoardProfile:
-    return _read(_find(choice, BOARDS, "--board"), BoardProfile)
+    return read_toml(_find(choice, BOARDS, "--board"), BoardProfile)
 
 
 def radio_profile(choice: str) -> RadioProfile:
-    return _read(_find(choice, RADIOS, "--radio"), RadioProfile)
+    return read_toml(_find(choice, RADIOS, "--radio"), RadioProfile)
 
 
 def interpreter_costs() -> Interpreter:
-    return _read(_FOLDER / "interpreter.toml", Interpreter)
+    return read_toml(_FOLDER / "interpreter.toml", Interpreter)
 
 
 def profile_of(machine: str) -> BoardProfile:
@@ -150,7 +152,3 @@ def profile_of(machine: str) -> BoardProfile:
         if machine.replace("-", "").upper().endswith(profile.chip):
             return profile
     raise InputError(f"there is no board file for {machine!r}: pass your own with --board")
-
-
-def to_toml(profile: Any) -> bytes:
-    return msgspec.toml.encode(profile)

@@ -1,5 +1,6 @@
 """From a training set and options to a model's spec, and the order in which it sees the rows."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -15,6 +16,7 @@ from quietnode.alm_presets import alm_settings
 from quietnode.data import Dataset
 from quietnode.encoding import Encoding
 from quietnode.errors import InputError
+from quietnode.frame_filter import filter_settings
 from quietnode.options import NEIGHBOURHOODS, TOPOLOGIES, Options
 
 #: No supported board has more; `run` asks the board itself.
@@ -39,7 +41,7 @@ class Recipe:
 
     @classmethod
     def plan(cls, data: Dataset, options: Options) -> Self:
-        encoding = Encoding.fit(data)
+        encoding = Encoding.fit(data, one_range=bool(options.filter))
         readings = encoding.readings(data)
         channels = [
             channel(source, *map(int, column.readings(np.array([column.low, column.high]))))
@@ -47,13 +49,20 @@ class Recipe:
         ]
         if options.model == "som":
             kind, (steps, settings) = spec.SOM, _plan_som(data, options)
-            channels = [channels[source] for source in _most_varied_first(data, encoding)]
+            if not options.filter:
+                channels = [channels[source] for source in _most_varied_first(data, encoding)]
         else:
             kind, steps, settings = _plan_fitted(data, options)
         classes = len(encoding.classes or ())
         table = [word for entry in channels for word in entry]
+        side = math.isqrt(len(channels))
+        template = (
+            filter_settings(options.filter, options.frame or (side, side)) if options.filter else []
+        )
         try:
-            packed = spec.pack_spec(kind, classes, len(data), steps, options.seed, table, settings, [])
+            packed = spec.pack_spec(
+                kind, classes, len(data), steps, options.seed, table, settings, template
+            )
             phases = Model(packed, MAX_MODEL_BYTES).phases
         except MemoryError as error:
             raise too_big("any board", error) from None
@@ -104,8 +113,12 @@ def _plan_som(data: Dataset, options: Options) -> tuple[int, list[int]]:
         )
     width, height = options.map
     radius = max(width, height) / 2 if options.radius is None else options.radius
-    epochs = options.epochs or _epochs(_SOM_STEPS_PER_NEURON * width * height, len(data), _SOM_EPOCHS)
-    tuning = _epochs(_TUNING_STEPS, len(data), min(_TUNING_EPOCHS, options.epochs or _TUNING_EPOCHS))
+    epochs = options.epochs or _epochs(
+        _SOM_STEPS_PER_NEURON * width * height, len(data), _SOM_EPOCHS
+    )
+    tuning = _epochs(
+        _TUNING_STEPS, len(data), min(_TUNING_EPOCHS, options.epochs or _TUNING_EPOCHS)
+    )
     return epochs * len(data), [
         width,
         height,

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from quietcore import modelfile
 from quietcore.model import Model
 from quietcore.result import STATUS_BITS, STATUS_MASK, UNFAMILIAR, UNTRAINED
+from quietcore.scale import TOP_LEVEL
 from quietnode.data import Dataset
 from quietnode.encoding import Encoding
 from quietnode.errors import InputError
@@ -73,6 +74,17 @@ class TrainedModel:
             core.readings[:-1] = array("i", row.tobytes())
             answers.append((core.classify(), core.novelty))
         return self.interpret(answers)
+
+    def samples(self, data: Dataset) -> NDArray[np.float64]:
+        """The rows as the learner sees them: scaled from 0 to 1, filtered, and in its order."""
+        core, rows = self.core, self.encoding.readings(data)
+        samples = np.empty(rows.shape)
+        sample = np.frombuffer(core.sample, np.uint16, rows.shape[1])
+        for index, row in enumerate(rows):
+            core.readings[:-1] = array("i", row.tobytes())
+            core.prepare()
+            samples[index] = sample
+        return np.floor_divide(samples, 16) / TOP_LEVEL
 
     def interpret(self, answers: Iterable[tuple[int, int]]) -> Predictions:
         """Name pairs of result and novelty score."""

@@ -15,6 +15,7 @@ _FULL_SPREAD = const(32767)
 _MID_SCORE = const(16384)
 _TOP_SCORE = const(32760)
 _WIDEST_DROP = const(6)
+_UNIT_BYTES = const(20)
 
 
 @micropython.viper
@@ -25,38 +26,43 @@ def read_planes(
 
     A cell is `depth` words: a path for each output, then the spread. `k` and `value` are scratch.
     """
-    for k in range(depth - 1):
-        sums[k] = _MID_SCORE
-    sums[depth - 1] = 0
+    for k in range(depth):
+        sums[k] = 0
     cells_at = uint(cells)
-    cell_bytes = depth + depth
-    start = at = 0
-    while at < end:
-        nodes = units[at + 2]
-        partitions = units[at + 3]
-        value = (sample[units[at]] >> 8) * (nodes - 1)
-        along = value & 255
-        k = (sample[units[at + 1]] >> 8) * (partitions - 1)
+    units_at = uint(units)
+    cell_bytes = depth << 1
+    start = zero = 0
+    for at in range(0, end << 2, _UNIT_BYTES):
+        unit = ptr32(at + units_at)
+        k = unit[1]
+        k = (sample[k] >> 8) * (unit[3] - 1)
         across = k & 255
-        corner = start + ((k >> 8) * nodes + (value >> 8)) * cell_bytes
-        near = ptr16(cells_at + corner)
-        near_next = ptr16(cells_at + (corner + cell_bytes))
+        row_bytes = unit[2] * cell_bytes
+        value = unit[0]
+        value = (sample[value] >> 8) * (unit[2] - 1)
+        along = value & 255
+        value = (value >> 8) * cell_bytes + start
+        value += (k >> 8) * row_bytes
+        near = ptr16(value + cells_at)
+        near_next = ptr16(value + cell_bytes + cells_at)
         if across:
-            corner += nodes * cell_bytes
-        far = ptr16(cells_at + corner)
-        far_next = ptr16(cells_at + (corner + cell_bytes))
-        k = 0
-        while k < depth:
+            value += row_bytes
+        far = ptr16(value + cells_at)
+        far_next = ptr16(value + cell_bytes + cells_at)
+        k = depth
+        while k:
+            k -= 1
             value = near[k]
             low = (((near_next[k] - value) * along + 128) >> 8) + value
             value = far[k]
             value = (((far_next[k] - value) * along + 128) >> 8) + value
-            value = (((value - low) * across + 128) >> 8) + low - ZERO_PATH
-            sums[k] = sums[k] + value
-            k += 1
-        sums[depth - 1] = sums[depth - 1] + ZERO_PATH
-        start += nodes * partitions * cell_bytes
-        at += 5
+            value = (((value - low) * across + 128) >> 8) + low
+            value = sums[k] + value
+            sums[k] = value
+        start += unit[3] * row_bytes
+        zero += ZERO_PATH
+    for k in range(depth - 1):
+        sums[k] = sums[k] - zero + _MID_SCORE
     return sums[depth - 1]
 
 
@@ -98,7 +104,9 @@ def drop_ink(
             row = start + ((partner >> 8) + upper) * nodes
             for node in range(first if first > 0 else 0, last + 1 if last < nodes else nodes):
                 value = (node << 8) - centre
-                ink = ((256 - ((value if value > 0 else 0 - value) >> drop)) * membership + 128) >> 8
+                ink = (
+                    (256 - ((value if value > 0 else 0 - value) >> drop)) * membership + 128
+                ) >> 8
                 cell = (row + node) * (outputs + 1)
                 for output in range(outputs):
                     value = cells[cell] + ((steps[output] * ink + 2048) >> 12)
@@ -137,12 +145,19 @@ class Alm(Learner):
 
     @micropython.native
     def search(self) -> int:
-        return read_planes(0, 0, self.state, self.sample, self.units, self._end, self.scores, self.depth)
+        return read_planes(
+            0, 0, self.state, self.sample, self.units, self._end, self.scores, self.depth
+        )
 
     @micropython.native
     def predict(self) -> int:
-        self.novelty = self.search() // self._unit_count >> 3
-        return decide(self.scores, self._classes)
+        # Not through `search`: a method call costs as much as a unit.
+        scores = self.scores
+        spreads = read_planes(
+            0, 0, self.state, self.sample, self.units, self._end, scores, self.depth
+        )
+        self.novelty = spreads // self._unit_count >> 3
+        return decide(scores, self._classes)
 
     @micropython.native
     def learn(self, step: int, target: int) -> None:

@@ -67,17 +67,19 @@ class Model:
         check_channels(spec.channels)
         self.learner = learner = plan_learner(spec)
         if ram_bytes(learner) > free_bytes:
-            raise MemoryError(f"it needs {ram_bytes(learner)} bytes of RAM and {free_bytes} are free")
-        self._filter = None
+            raise MemoryError(
+                f"it needs {ram_bytes(learner)} bytes of RAM and {free_bytes} are free"
+            )
+        self._scale = scale
         if spec.template:
             from quietcore.cellular import Filter
 
-            self._filter = Filter(spec.template, spec.features)
+            self._scale = Filter(spec.template, spec.features).scale
         self._channels = spec.channels
         self._features = spec.features
         self.readings = filled("i", spec.features + 1)
-        self._sample = filled("H", spec.features + _SAMPLE_PADDING)
-        learner.allocate(self._sample)
+        self.sample = filled("H", spec.features + _SAMPLE_PADDING)
+        learner.allocate(self.sample)
 
         calibration = min(spec.rows, _CALIBRATION_ROWS)
         self.phases = learner.phases + (calibration,)
@@ -109,18 +111,17 @@ class Model:
     @micropython.native
     def prepare(self) -> int:
         """Turn the readings into the learner's sample; return the levels that clamping cut off."""
-        excess = scale(0, 0, self.readings, self._channels, self._sample, self._features)
-        if self._filter:
-            self._filter.apply(self._sample)
-        return excess
+        return self._scale(self._features, 0, self.readings, self._channels, self.sample)
 
     @micropython.native
     def classify(self) -> int:
         """The readings' result."""
         if self.step < self._trained_at:
             return UNTRAINED
+        # Not through `prepare`, as a method call costs as much as scaling a dozen features.
+        excess = self._scale(self._features, 0, self.readings, self._channels, self.sample)
         learner = self.learner
-        return judge(self.prepare(), learner.predict(), learner.novelty, self._verdict)
+        return judge(excess, learner.predict(), learner.novelty, self._verdict)
 
     @micropython.native
     def learn(self, target: int) -> None:

@@ -15,6 +15,8 @@ TAG_BYTES = const(4)
 BOOT_MASK = const(0x0F)
 MAX_SEQUENCE = const(0x3FFFFFFF)
 COUNTER_MASK = const(0x3FFF)
+#: Sequence numbers are reserved in flash this many at a time, and each boot starts a new block.
+SEQUENCE_BLOCK = const(4096)
 
 _HEADER = "<BHIHB"
 _HAS_COUNTERS = const(0x10)
@@ -60,7 +62,9 @@ class PacketWriter:
         counters = (self.sensor_errors, self.radio_errors, policy.merged)
         flags = VERSION << 5 | (_HAS_COUNTERS if any(counters) else 0) | boots & BOOT_MASK
         first = events[0]
-        struct.pack_into(_HEADER, buffer, 0, flags, self._node, sequence, first & 0xFFFF, first >> 16)
+        struct.pack_into(
+            _HEADER, buffer, 0, flags, self._node, sequence, first & 0xFFFF, first >> 16
+        )
         at = HEADER_BYTES
         if flags & _HAS_COUNTERS:
             for counter in counters:

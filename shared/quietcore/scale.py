@@ -3,7 +3,7 @@
 from array import array
 
 from quietcore.spec import CHANNEL_WORDS, MAX_READING, require
-from quietcore.viper import const, micropython, ptr16, ptr32
+from quietcore.viper import const, micropython, ptr16, ptr32, uint
 
 TOP_LEVEL = const(4095)
 #: A sample sits in the middle of its level, so that shifting a difference rounds it.
@@ -12,6 +12,7 @@ _GAIN_BITS = const(17)
 _MAX_LIMIT = const(0x3FFF)
 # A kernel can use only constants of its own module.
 _MAX_READING = const(0x1FFFFFFF)
+_CHANNEL_BYTES = const(20)
 
 
 def channel(source: int, low: int, high: int) -> list[int]:
@@ -39,31 +40,28 @@ def check_channels(channels: array) -> None:
 
 
 @micropython.viper
-def scale(at: int, offset: int, readings: ptr32, channels: ptr32, sample: ptr16, count: int) -> int:
+def scale(feature: int, offset: int, readings: ptr32, channels: ptr32, sample: ptr16) -> int:
     """Fill `sample`; return how many levels clamping cut off, up to 16 spans a feature.
 
-    Readings stay within 2^30 of zero. `at` and `offset` are scratch: only a kernel's first
-    two locals live in registers.
+    `feature` counts down from the number of features, and `offset` is scratch.
     """
+    channels_at = uint(channels)
     excess = 0
-    at = 0
-    for feature in range(count):
-        offset = (readings[channels[at]] - channels[at + 1]) >> channels[at + 2]
-        limit = channels[at + 3]
-        gain = channels[at + 4]
-        beyond = 0
-        if offset < 0:
-            beyond = 0 - offset
-            offset = 0
-        elif offset > limit:
-            beyond = offset - limit
-            offset = limit
-        if beyond:
+    while feature:
+        feature -= 1
+        entry = ptr32(feature * _CHANNEL_BYTES + channels_at)
+        offset = entry[0]
+        offset = readings[offset]
+        offset = (offset - entry[1]) >> entry[2]
+        limit = entry[3]
+        if offset < 0 or offset > limit:
+            beyond = offset - limit if offset > 0 else 0 - offset
+            offset = limit if offset > 0 else 0
             if beyond > limit << 4:
                 beyond = limit << 4
-            excess += beyond * (gain >> 4) >> (_GAIN_BITS - 4)
-        sample[feature] = ((offset * gain + (1 << (_GAIN_BITS - 1))) >> _GAIN_BITS << 4) + HALF_LEVEL
-        at += 5
+            excess += beyond * (entry[4] >> 4) >> (_GAIN_BITS - 4)
+        offset = (offset * entry[4] + (1 << (_GAIN_BITS - 1))) >> _GAIN_BITS
+        sample[feature] = (offset << 4) + HALF_LEVEL
     return excess
 
 

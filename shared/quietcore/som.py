@@ -85,7 +85,7 @@ class Som(Learner):
 
     @micropython.native
     def predict(self) -> int:
-        winner = self._kernel(0, 0, self.state, self.sample, self._search)
+        winner = self._kernel(0, 0, self.state, self.sample, self._search) // self.stride
         self.novelty = square_root(self._search[DISTANCE])
         return self.state[self.labels_at + winner] if self._classes else winner
 
@@ -97,16 +97,19 @@ class Som(Learner):
             self._seed(step)
             return
         state, sample = self.state, self.sample
-        winner = self._kernel(0, 0, state, sample, self._search)
+        row = self._kernel(0, 0, state, sample, self._search)
+        winner = row // self.stride
         if step < self._ordered:
             x, y = winner % self.width, winner // self.width
             pull_neighbours(0, 0, state, sample, self._grid, self._rates, x, y)
         elif step < self._labelled:
-            vote(state, sample, self._grid, self._votes, self._nearest, winner, target, self._classes)
+            vote(
+                state, sample, self._grid, self._votes, self._nearest, winner, target, self._classes
+            )
         else:
             right = target == NO_TARGET or state[self.labels_at + winner] == target
             rate = self._tuning_rate if right else -self._tuning_rate
-            nudge(winner * self.stride, rate, state, sample, self._features)
+            nudge(row, rate, state, sample, self._features)
 
     def _seed(self, neuron: int) -> None:
         for feature in range(self.spec.features):

@@ -1,10 +1,12 @@
-"""Exact winner search. The lowest index wins a tie.
+"""Exact winner search. Both kernels return the word at which the winner's weights start.
 
-Both kernels drop a neuron once its partial distance reaches the best so far, so they are quickest
-with the most varied features first. They are dense because viper keeps only a kernel's first two
-locals in registers, and indexes cheaply only by constants. So `d` (a difference) and `s` (the sum
-of squares) are scratch parameters, and pointers walk through unrolled blocks. Rows are padded with
-zeros to whole blocks.
+The distance is the sum of ((x - w) >> 4)^2, and the lowest index wins a tie. Where x is a local,
+(w - (x - 15)) >> 4 is quicker, and differs only in sign.
+
+A neuron is dropped once its partial distance reaches the best so far, so the most varied features
+should come first. The code is dense for the reasons in `viper.py`: `d` (a difference, or between
+blocks the offset of the next) and `s` (the sum, or between neurons the next row) are the two
+registers. Rows are padded with zeros to whole blocks.
 """
 
 from quietcore.viper import const, micropython, ptr16, ptr32, uint
@@ -29,37 +31,38 @@ _HALF_FAR = const(0x3FFFFFFF)
 def search_narrow(d: int, s: int, weights: ptr16, sample: ptr16, search: ptr32) -> int:
     """Sensors change slowly: the last winner sets a bound that one feature mostly exceeds."""
     stride = search[STRIDE]
-    row_bytes = stride + stride
+    row_bytes = stride << 1
     weights_at = uint(weights)
     sample_at = uint(sample)
-    first = sample[0]
+    first = sample[0] - 15
     best = _HALF_FAR
     best += best
-    winner = neuron = search[WINNER]
-    end = neuron + 1
+    winner = s = search[WINNER]
+    end = s + 1
     for _lap in range(2):
-        while neuron < end:
-            d = (first - weights[neuron * stride]) >> 4
-            if d * d < best:
-                row = neuron * row_bytes
-                offset = s = 0
+        while s < end:
+            if (d := (weights[s] - first) >> 4) * d < best:
+                row = s << 1
+                s = d = 0
                 while s < best:
-                    if offset == row_bytes:
+                    if d == row_bytes:
                         best = s
-                        winner = neuron
+                        winner = row >> 1
                         break
-                    w = ptr16(weights_at + (row + offset))
-                    x = ptr16(sample_at + offset)
+                    w = ptr16(d + row + weights_at)
+                    x = ptr16(d + sample_at)
+                    following = d + 2 * NARROW_BLOCK
                     d = x[0]; s = (d := (d - w[0]) >> 4) * d + s
                     d = x[1]; s = (d := (d - w[1]) >> 4) * d + s
                     d = x[2]; s = (d := (d - w[2]) >> 4) * d + s
                     d = x[3]; s = (d := (d - w[3]) >> 4) * d + s
-                    offset += 2 * NARROW_BLOCK
-            neuron += 1
+                    d = following
+                s = row >> 1
+            s += stride
         # One more than the bound lets an equal neuron of lower index win the second lap.
         best += 1
-        neuron = 0
-        end = search[NEURONS]
+        s = 0
+        end = search[NEURONS] * stride
     search[WINNER] = winner
     search[DISTANCE] = best - 1
     return winner
@@ -69,43 +72,46 @@ def search_narrow(d: int, s: int, weights: ptr16, sample: ptr16, search: ptr32) 
 def search_wide(d: int, s: int, weights: ptr16, sample: ptr16, search: ptr32) -> int:
     """The neuron nearest in the first block sets the bound. `search` has a spare word a neuron."""
     row_bytes = search[STRIDE] << 1
-    neurons = search[NEURONS]
+    end = search[NEURONS] + SEARCH_WORDS
     weights_at = uint(weights)
     sample_at = uint(sample)
-    x0 = sample[0]; x1 = sample[1]; x2 = sample[2]; x3 = sample[3]
-    x4 = sample[4]; x5 = sample[5]; x6 = sample[6]; x7 = sample[7]
+    x0 = sample[0] - 15; x1 = sample[1] - 15; x2 = sample[2] - 15; x3 = sample[3] - 15
+    x4 = sample[4] - 15; x5 = sample[5] - 15; x6 = sample[6] - 15; x7 = sample[7] - 15
     best = _HALF_FAR
-    winner = 0
-    for neuron in range(neurons):
-        w = ptr16(weights_at + neuron * row_bytes)
-        s = (d := (x0 - w[0]) >> 4) * d
-        s = (d := (x1 - w[1]) >> 4) * d + s
-        s = (d := (x2 - w[2]) >> 4) * d + s
-        s = (d := (x3 - w[3]) >> 4) * d + s
-        s = (d := (x4 - w[4]) >> 4) * d + s
-        s = (d := (x5 - w[5]) >> 4) * d + s
-        s = (d := (x6 - w[6]) >> 4) * d + s
-        s = (d := (x7 - w[7]) >> 4) * d + s
-        search[neuron + SEARCH_WORDS] = s
+    winner = row = 0
+    for neuron in range(SEARCH_WORDS, end):
+        w = ptr16(row + weights_at)
+        s = (d := (w[0] - x0) >> 4) * d
+        s = (d := (w[1] - x1) >> 4) * d + s
+        s = (d := (w[2] - x2) >> 4) * d + s
+        s = (d := (w[3] - x3) >> 4) * d + s
+        s = (d := (w[4] - x4) >> 4) * d + s
+        s = (d := (w[5] - x5) >> 4) * d + s
+        s = (d := (w[6] - x6) >> 4) * d + s
+        s = (d := (w[7] - x7) >> 4) * d + s
+        search[neuron] = s
         if s < best:
             best = s
             winner = neuron
+        row += row_bytes
 
     best = _HALF_FAR
     best += best
     neuron = winner
-    end = neuron + 1
+    stop = neuron + 1
     for _lap in range(2):
-        while neuron < end:
-            s = search[neuron + SEARCH_WORDS]
-            offset = 2 * WIDE_BLOCK
+        while neuron < stop:
+            s = search[neuron]
+            row = (neuron - SEARCH_WORDS) * row_bytes
+            d = 2 * WIDE_BLOCK
             while s < best:
-                if offset == row_bytes:
+                if d == row_bytes:
                     best = s
-                    winner = neuron
+                    winner = row >> 1
                     break
-                w = ptr16(weights_at + (neuron * row_bytes + offset))
-                x = ptr16(sample_at + offset)
+                w = ptr16(d + row + weights_at)
+                x = ptr16(d + sample_at)
+                following = d + 2 * WIDE_BLOCK
                 d = x[0]; s = (d := (d - w[0]) >> 4) * d + s
                 d = x[1]; s = (d := (d - w[1]) >> 4) * d + s
                 d = x[2]; s = (d := (d - w[2]) >> 4) * d + s
@@ -114,11 +120,10 @@ def search_wide(d: int, s: int, weights: ptr16, sample: ptr16, search: ptr32) ->
                 d = x[5]; s = (d := (d - w[5]) >> 4) * d + s
                 d = x[6]; s = (d := (d - w[6]) >> 4) * d + s
                 d = x[7]; s = (d := (d - w[7]) >> 4) * d + s
-                offset += 2 * WIDE_BLOCK
+                d = following
             neuron += 1
         best += 1
-        neuron = 0
-        end = neurons
-    search[WINNER] = winner
+        neuron = SEARCH_WORDS
+        stop = end
     search[DISTANCE] = best - 1
     return winner

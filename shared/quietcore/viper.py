@@ -4,6 +4,10 @@ MicroPython's compiler resolves these names itself and never calls the stand-ins
 
 A kernel is a leaf: it uses no globals, objects, calls or division, and keeps every value within 32
 bits. It returns an int, 0 if it has nothing to say, as viper does not accept `-> None`.
+
+Only its first two locals live in registers, so hot kernels take scratch variables as their first
+parameters. They also put those first in an expression, which spares the other operand a trip
+through the stack, and walk pointers, because only constant indices are cheap.
 """
 
 from array import array
@@ -22,13 +26,14 @@ def const(value: object) -> object:
 
 
 class uint:  # noqa: N801
-    """The address of a 16-bit buffer; `ptr16(address + size)` points `size` bytes into it."""
+    """A buffer's address: `ptr16(size + address)` points `size` bytes into a 16-bit buffer."""
 
     def __init__(self, buffer: array) -> None:
         self.words = memoryview(buffer)
+        self.word_bytes = buffer.itemsize
 
-    def __add__(self, size: int) -> memoryview:
-        return self.words[size >> 1 :]
+    def __radd__(self, size: int) -> memoryview:
+        return self.words[size // self.word_bytes :]
 
 
 ptr8 = ptr16 = ptr32 = const

@@ -51,4 +51,6 @@ def accelerate():
     if AVAILABLE:
         searches = viper_code(compile_module("quietcore.som_search", "x64"))
         som_search.search_narrow, som_search.search_wide = map(_callable, searches)
-        som.pull_neighbours = _callable(viper_code(compile_module("quietcore.som_update", "x64"))[0])
+        som.pull_neighbours = _callable(
+            viper_code(compile_module("quietcore.som_update", "x64"))[0]
+        )

@@ -1,0 +1,1 @@
+"""The base station: check packets, name their results, and pass them on."""

@@ -11,7 +11,7 @@ from quietnode.data.assemble import assemble
 from quietnode.data.cells import quoted
 from quietnode.data.columns import Columns
 from quietnode.data.dataset import Dataset
-from quietnode.data.labels import is_quantity, read_classes, unseen_class_notes
+from quietnode.data.labels import class_names, is_quantity, read_classes, unseen_class_notes
 from quietnode.data.names import find_name, label_like, listed
 from quietnode.data.roles import COUNTER, TIMESTAMP, reason_to_leave_out
 from quietnode.data.table import Table, read_table
@@ -55,6 +55,16 @@ def read_like(
     notes = dataset.notes + unseen_class_notes(dataset, classes or ())
     label = None if labels is None else label
     return replace(dataset, features=tuple(features), label=label, notes=notes)
+
+
+def read_test_set(
+    path: str | PathLike[str], training: Dataset, missing: Sequence[str] = ()
+) -> Dataset:
+    """Read the columns that `training` has."""
+    classes = class_names(training) or None
+    return read_like(
+        path, features=training.features, label=training.label, classes=classes, missing=missing
+    )
 
 
 def _has_same_positions(table: Table, features: Sequence[str], label: str | None) -> bool:

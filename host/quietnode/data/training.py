@@ -14,7 +14,7 @@ from quietnode.data.dataset import Dataset
 from quietnode.data.labels import Task, class_names, is_quantity, read_classes
 from quietnode.data.limits import MAX_FEATURES
 from quietnode.data.names import find_name, label_like, listed
-from quietnode.data.roles import COUNTER, TIMESTAMP, only_rises, reason_to_leave_out
+from quietnode.data.roles import CONSTANT, COUNTER, TIMESTAMP, only_rises, reason_to_leave_out
 from quietnode.data.table import Table, read_table
 from quietnode.errors import InputError
 
@@ -27,6 +27,7 @@ def read_dataset(
     features: Sequence[str] | None = None,
     missing: Sequence[str] = (),
     task: Task = "auto",
+    keep_constant: bool = False,
 ) -> Dataset:
     """Read a text table, workbook or .npy file to learn from. Columns go by name or number."""
     if no_label and label is not None:
@@ -50,6 +51,8 @@ def read_dataset(
     named = [_named_column(table, name, "--features") for name in features or ()]
     label_index = None if no_label else _label_column(columns, label, named)
     left_out = _left_out(columns, label_index, named)
+    if keep_constant:
+        left_out = {name: why for name, why in left_out.items() if why != CONSTANT}
     chosen = named or [
         index
         for index, name in enumerate(table.names)

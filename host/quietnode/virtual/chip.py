@@ -67,7 +67,7 @@ class Chip:
             "sys": Module(
                 stdin=Module(buffer=Module(readinto=self._read_byte)),
                 stdout=Module(buffer=Module(write=self.sent.extend)),
-                implementation=Module(version=("none",), _machine=machine, _mpy=_ARMV6M_MPY),
+                implementation=Module(version=("n/a",), _machine=machine, _mpy=_ARMV6M_MPY),
             ),
             "time": Module(
                 ticks_us=lambda: int(self.now_us) % _TICKS_PERIOD,

@@ -37,6 +37,7 @@ class EmulatedPico:
     """A context manager. Its flash is kept in `folder`.
 
     `analog` holds 16-bit words for the ADC to read in turn, and `uart` gets what the UARTs send.
+    Without `usb` no host is plugged in, and the chip's sleep takes no real time.
     """
 
     def __init__(
@@ -46,10 +47,12 @@ class EmulatedPico:
         *,
         analog: Path | None = None,
         uart: Path | None = None,
+        usb: bool = True,
     ) -> None:
         if os.name != "posix":
             raise BoardError("--port emu needs a pty, so Linux, macOS or WSL: try --port sim")
         self._arguments = [find_image(image), folder / "flash.bin", analog or "", uart or ""]
+        self._arguments.append("plugged" if usb else "")
         self._lock = FileLock(folder / "lock")
 
     def __enter__(self) -> Self:

@@ -30,7 +30,7 @@ _UART_TX_INTERRUPT = 1 << 5
 class Pico:
     """Also mends three faults of rp2040py 0.3.6, through its private attributes."""
 
-    def __init__(self, image: Path) -> None:
+    def __init__(self, image: Path, usb: bool) -> None:
         self._simulator = Simulator()
         self.chip: Any = self._simulator.rp2040
         self.chip.load_bootrom(BOOTROM_B1)
@@ -44,9 +44,14 @@ class Pico:
             self._mend_uart(uart)
 
         self.serial_sent = bytearray()
-        self._serial: Any = USBCDC(self.chip.usb_ctrl)
-        self._serial.on_serial_data = self.serial_sent.extend
+        self._serial: Any = None
         self._held_read: tuple[int, int] | None = None
+        if usb:
+            self._plug_in()
+
+    def _plug_in(self) -> None:
+        self._serial = USBCDC(self.chip.usb_ctrl)
+        self._serial.on_serial_data = self.serial_sent.extend
         self._serve_read = self.chip.usb_ctrl.on_endpoint_read
         self.chip.usb_ctrl.on_endpoint_read = self._hold_empty_read
 
@@ -89,7 +94,8 @@ class Pico:
 
     @property
     def serial_room(self) -> int:
-        return _USB_FIFO_BYTES - self._serial.tx_fifo.item_count if self._serial._initialized else 0
+        ready = self._serial and self._serial._initialized
+        return _USB_FIFO_BYTES - self._serial.tx_fifo.item_count if ready else 0
 
     def serial_receive(self, content: bytes) -> None:
         for byte in content:
@@ -107,8 +113,8 @@ class Pico:
         return float(clock.nanos / 1e9 - time.monotonic() - start)
 
 
-def serve(image: Path, flash: Path, analog: str, uart: str) -> None:
-    pico = Pico(image)
+def serve(image: Path, flash: Path, analog: str, uart: str, usb: str) -> None:
+    pico = Pico(image, bool(usb))
     stored = flash.read_bytes() if flash.exists() else b""
     if len(stored) == _FILESYSTEM.stop - _FILESYSTEM.start:
         pico.chip.flash[_FILESYSTEM] = stored
@@ -122,7 +128,7 @@ def serve(image: Path, flash: Path, analog: str, uart: str) -> None:
     with open(uart or os.devnull, "ab", buffering=0) as radio:
         while True:
             # An idle chip skips ahead. Holding it to real time keeps its timeouts honest.
-            ahead_s = max(0.0, pico.run_briefly())
+            ahead_s = max(0.0, pico.run_briefly()) * bool(usb)
             _drain(pico.serial_sent, line)
             _drain(pico.uart_sent, radio.fileno())
             watched = [control, line] if pico.serial_room else [control]

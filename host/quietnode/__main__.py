@@ -1,0 +1,3 @@
+from quietnode.cli import main
+
+main()

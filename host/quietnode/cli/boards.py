@@ -1,0 +1,142 @@
+"""The commands that find, set up and deploy a board."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from quietnode import deploy
+from quietnode.cli import options, terminal
+from quietnode.cli.options import FILE
+from quietnode.compiler import build_id
+from quietnode.files import check_outputs
+from quietnode.flashing import architecture_of
+from quietnode.ports import serial_ports
+from quietnode.settings import NodeSettings
+
+
+@options.JSON
+@click.command()
+def ports(json: bool) -> None:
+    """List what --port can name."""
+    found = {"sim": "simulated Pico", "emu": "emulated Pico, running real MicroPython"}
+    found |= {port.device: port.description for port in serial_ports()}
+    if json:
+        terminal.show_json(
+            {"ports": [{"port": name, "description": found[name]} for name in found]}
+        )
+        return
+    for name, description in found.items():
+        click.echo(f"{name:<{max(map(len, found))}}  {terminal.printable(description)}")
+
+
+@options.JSON
+@options.BOARD
+@click.command()
+def info(**flags: Any) -> None:
+    """Describe a board, without changing it."""
+    with options.board_from(flags) as board:
+        facts = board.info()
+    architecture, current = architecture_of(facts), facts.build == build_id()
+    if flags["json"]:
+        about = {"kind": board.kind, "architecture": architecture, "firmware_is_current": current}
+        terminal.show_json({"board": about | asdict(facts)})
+        return
+    firmware = f"build {facts.build}" + ("" if current else ", which differs from this release's")
+    terminal.show_facts(
+        [
+            ("Board", f"{facts.machine} ({board.kind})"),
+            ("Processor", f"{architecture} at {facts.clock_hz / 1e6:g} MHz"),
+            ("Python", "CPython" if board.kind == "sim" else f"MicroPython {facts.micropython}"),
+            ("Free RAM", f"{facts.free_bytes:,} bytes"),
+            ("Firmware", firmware if facts.build else "none: `quietnode flash` installs it"),
+            ("Model", "stored" if facts.has_model else "none stored"),
+            *([("Node", str(facts.node))] if facts.node else []),
+        ]
+    )
+
+
+@options.BOARD
+@click.command()
+@click.option("--force", is_flag=True, help="Replace someone else's main.py, keeping a backup.")
+def flash(force: bool, **flags: Any) -> None:
+    """Install the firmware and test its kernels.
+
+    The board must already run MicroPython 1.23 or later. A stored model is kept.
+    """
+    with options.board_from(flags) as board:
+        backup = board.flash(force=force)
+    if backup:
+        terminal.note(f"the board's earlier main.py is kept there as {backup}")
+    click.echo(f"{board.port} runs build {build_id()}; every kernel passed its known-answer test.")
+
+
+@options.JSON
+@options.WINDOW
+@options.POLICY
+@options.NODE
+@options.BOARD
+@click.command()
+@click.argument("model", type=FILE)
+@click.option("--replay", type=FILE, help="Training rows, for a node that learns to rehearse.")
+@click.option("--new-key", is_flag=True, help="Give the node a new number and key.")
+def load(model: Path, replay: Path | None, new_key: bool, **flags: Any) -> None:
+    """Store a model and settings in a board's flash.
+
+    With --sensor, the node then works alone. Settings that are not given stay as they are in the
+    model file or, if it has none, on the board.
+    """
+    file = deploy.NodeFile.open(model)
+    changes = options.NODE.given(flags) | options.POLICY.given(flags) | options.WINDOW.given(flags)
+    if changes.get("sensor") == "none":
+        changes["sensor"] = None
+    NodeSettings().changed(**changes)
+    rows = file.model.encoding.read(replay) if replay else None
+    with options.board_from(flags) as board:
+        loaded = deploy.load(board, file, replay=rows, new_key=new_key, **changes)
+    for text in loaded.notes:
+        terminal.note(text)
+    _describe(file, loaded.settings, flags, f"stored on {board.port}", loaded.node)
+
+
+@options.JSON
+@options.BOARD
+@click.command()
+@click.argument("model", type=FILE)
+def pull(model: Path, **flags: Any) -> None:
+    """Copy a board's model and settings to a file."""
+    check_outputs([model], options.named_files(flags))
+    with options.board_from(flags) as board:
+        file = deploy.pull(board)
+    file.save(model)
+    _describe(file, file.settings, flags, f"written to {model}", None)
+
+
+def _describe(
+    file: deploy.NodeFile,
+    settings: NodeSettings,
+    flags: options.Flags,
+    place: str,
+    node: int | None,
+) -> None:
+    model = {"bytes": len(file.model.state), "sha256": file.model.sha256}
+    if flags["json"]:
+        terminal.show_json(
+            {"model": model, "settings": msgspec.to_builtins(settings), "node": node}
+        )
+        return
+    duty = "none, so the node only answers `quietnode push`"
+    if settings.sensor:
+        duty = f"{settings.sensor} every {settings.period:g} s, reported by {settings.radio}"
+    terminal.show_facts(
+        [
+            ("Model", f"{model['bytes']:,} bytes, sha256 {file.model.sha256[:12]}, {place}"),
+            ("Sensor", duty + (", and learning on" if settings.sensor and settings.learn else "")),
+            *([("Node", str(node))] if node else []),
+        ]
+    )
+
+
+COMMANDS = (ports, info, flash, load, pull)

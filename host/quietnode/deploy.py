@@ -1,0 +1,163 @@
+"""Move a model and its settings to and from a board's flash."""
+
+import json
+from array import array
+from collections.abc import Iterable
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+
+from quietcore import modelfile
+from quietcore.reservoir import Reservoir
+from quietnode.base.registry import Registry
+from quietnode.board import Board
+from quietnode.data import Dataset
+from quietnode.device import Device
+from quietnode.errors import InputError
+from quietnode.files import write_atomically
+from quietnode.sensing import open_sensor, read_plugin
+from quietnode.settings import NodeSettings
+from quietnode.trained import TrainedModel, read_model_file
+from quietnode.wiring import ADC, node_wiring
+
+
+@dataclass(frozen=True)
+class NodeFile:
+    """A model, with what a node stores beside it."""
+
+    model: TrainedModel
+    #: The sections that the file has of settings, plug-in and reservoir.
+    sections: dict[bytes, bytes]
+
+    @classmethod
+    def from_bytes(cls, content: bytes, name: str) -> Self:
+        model = TrainedModel.from_bytes(content, name)
+        reader = modelfile.ModelReader(BytesIO(content))
+        tags = (modelfile.SETTINGS, modelfile.PLUGIN, modelfile.RESERVOIR)
+        file = cls(model, {tag: reader.read(tag) for tag in tags if tag in reader.sections})
+        try:
+            file.settings  # noqa: B018 - decoding is the check.
+        except (ValueError, RecursionError, msgspec.MsgspecError):
+            raise InputError(f"{name} is damaged (its settings are unreadable)") from None
+        return file
+
+    @classmethod
+    def open(cls, path: Path | str) -> Self:
+        return cls.from_bytes(read_model_file(Path(path)), str(path))
+
+    @property
+    def settings(self) -> NodeSettings:
+        return msgspec.json.decode(self.sections.get(modelfile.SETTINGS, b"{}"), type=NodeSettings)
+
+    def save(self, path: Path | str) -> None:
+        write_atomically(path, self.model.to_bytes(self.sections))
+
+
+@dataclass(frozen=True)
+class Loaded:
+    settings: NodeSettings
+    #: The node's number; None without a sensor, as it then sends nothing.
+    node: int | None
+    notes: tuple[str, ...]
+
+
+def stored_file(device: Device) -> NodeFile:
+    if not device.facts.has_model:
+        raise InputError("the board holds no model: give it one with `quietnode load MODEL`")
+    return NodeFile.from_bytes(device.read_file(), "the board's stored model")
+
+
+def pull(board: Board) -> NodeFile:
+    """The board's model, with all that it has learned in the field. Its key stays behind."""
+    return board.work(stored_file)
+
+
+def load(
+    board: Board,
+    source: NodeFile | TrainedModel | Path | str,
+    *,
+    replay: Dataset | None = None,
+    new_key: bool = False,
+    registry: Registry | None = None,
+    **changes: Any,
+) -> Loaded:
+    """Store a model on the board. With a sensor, the node then works alone from each boot.
+
+    Settings are the file's, or else the board's present ones, with `changes` to any field of
+    `NodeSettings` or `AdcSettings`. `replay` rows seed the reservoir of a node that learns.
+    """
+    if isinstance(source, TrainedModel):
+        source = NodeFile(source, {})
+    file = source if isinstance(source, NodeFile) else NodeFile.open(source)
+    plugin = read_plugin(changes.get("sensor"))
+    if plugin:
+        changes["sensor"] = Path(changes["sensor"]).name
+    sections = {tag: file.sections[tag] for tag in file.sections if tag == modelfile.RESERVOIR}
+    if replay:
+        sections[modelfile.RESERVOIR] = _reservoir_of(file.model, replay)
+
+    def store(device: Device) -> Loaded:
+        present = _present_file(device)
+        basis = file if modelfile.SETTINGS in file.sections or not present else present
+        settings = basis.settings.changed(**changes)
+        stored = sections | {modelfile.SETTINGS: msgspec.json.encode(settings)}
+        if settings.sensor:
+            code = plugin or _trusted_plugin(settings, basis, present)
+            profile = board.profile(device.facts)
+            columns = open_sensor(device, settings.adc, code, profile)
+            wiring = node_wiring(settings, file.model.encoding, columns, profile)
+            stored |= {modelfile.WIRING: json.dumps(wiring).encode(), modelfile.PLUGIN: code}
+
+        def track(pieces: range) -> Iterable[int]:
+            return board.progress(pieces, len(pieces), "Storing the model")
+
+        known = (registry or Registry()) if settings.sensor else None
+        device.write_file(file.model.to_bytes(stored), track)
+        if not known:
+            return Loaded(settings, None, ())
+        node = device.facts.node
+        if node is None or new_key:
+            node, key = known.enrol(replacing=node)
+            device.set_identity(node, key)
+        if known.describe(node, file.model.encoding, settings):
+            return Loaded(settings, node, ())
+        note = f"this host lacks node {node}'s key: listen where it was set up, or pass --new-key"
+        return Loaded(settings, node, (note,))
+
+    return board.work(store)
+
+
+def _present_file(device: Device) -> NodeFile | None:
+    try:
+        return stored_file(device)
+    except InputError:
+        return None
+
+
+def _trusted_plugin(settings: NodeSettings, basis: NodeFile, present: NodeFile | None) -> bytes:
+    """A model file from elsewhere must not get its code run: only the board's own is kept."""
+    if settings.sensor == ADC:
+        return b""
+    code = basis.sections.get(modelfile.PLUGIN)
+    if not code or not present or code != present.sections.get(modelfile.PLUGIN):
+        raise InputError(
+            f"the model's sensor is the plug-in {settings.sensor!r}, and code inside a model file "
+            "is never run: name the plug-in with --sensor"
+        )
+    return code
+
+
+def _reservoir_of(model: TrainedModel, data: Dataset) -> bytes:
+    encoding, reservoir = model.encoding, Reservoir(model.core)
+    if data.labels is None or (
+        encoding.classes and not np.isin(data.labels, encoding.classes).all()
+    ):
+        raise InputError(f"--replay needs labelled rows of the model's classes: {data.source}")
+    for row, target in zip(encoding.readings(data), encoding.targets(data).tolist(), strict=True):
+        model.core.readings[:-1] = array("i", row.tobytes())
+        reservoir.remember(target)
+    return reservoir.words.tobytes()

@@ -1,0 +1,97 @@
+"""Charts of how a model did on the test rows, and what that cost."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from quietcore.packet import Packet
+from quietcore.result import STATUS_BITS
+from quietnode import wording
+from quietnode.energy import Energy
+from quietnode.outcome import Outcome
+from quietnode.report.style import WIDTH_INCHES, class_colour, short
+
+_MOST_NAMED_CLASSES = 30
+_BLUE, _ORANGE, _RED = class_colour(0), class_colour(1), class_colour(3)
+
+
+def confusion(outcome: Outcome) -> Figure:
+    assert outcome.test.labels is not None
+    truth = outcome.test.labels.tolist()
+    names = list(dict.fromkeys([*(outcome.model.encoding.classes or ()), *truth]))
+    numbers = {name: number for number, name in enumerate(names)}
+    counts = np.zeros((len(names), len(names)), int)
+    np.add.at(
+        counts, ([numbers[name] for name in truth], outcome.predictions.results >> STATUS_BITS), 1
+    )
+    shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
+
+    figure = Figure((WIDTH_INCHES, 2.4 + 0.25 * min(len(names), _MOST_NAMED_CLASSES)))
+    axes = figure.subplots()
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    axes.set(xlabel="predicted", ylabel="true")
+    if len(names) <= _MOST_NAMED_CLASSES:
+        axes.set_xticks(range(len(names)), short(names), rotation=35, ha="right")
+        axes.set_yticks(range(len(names)), short(names))
+        for row, column in np.argwhere(counts):
+            colour = "white" if shares[row, column] > 0.5 else "black"
+            axes.text(column, row, counts[row, column], ha="center", va="center", color=colour)
+    return figure
+
+
+def fit(outcome: Outcome) -> Figure:
+    truth = outcome.test.labels
+    assert truth is not None
+    figure = Figure((WIDTH_INCHES, 4))
+    axes = figure.subplots()
+    axes.plot(truth, outcome.predictions.values, ".", ms=3, alpha=0.5, color=_BLUE, rasterized=True)
+    axes.axline((truth[0], truth[0]), slope=1, color="0.3", lw=0.8)
+    axes.set(xlabel=f"true {short([outcome.test.label])[0]}", ylabel="predicted", box_aspect=1)
+    return figure
+
+
+def timeline(outcome: Outcome) -> Figure:
+    predictions, encoding, rows = (
+        outcome.predictions,
+        outcome.model.encoding,
+        outcome.test.row_numbers,
+    )
+    figure = Figure((WIDTH_INCHES, 4.2))
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 1))
+    heights = predictions.results >> STATUS_BITS if encoding.classes else predictions.values
+    top.step(rows, heights, where="post", color=_BLUE, lw=1, label="result", rasterized=True)
+    if outcome.board:
+        sent = [Packet(packet).events[-1][0] for packet in outcome.board.packets]
+        label = f"{len(sent):,} packets sent"
+        top.plot(rows[sent], heights[sent], "o", ms=4, color=_ORANGE, label=label, rasterized=True)
+        top.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
+    if encoding.classes and len(encoding.classes) <= _MOST_NAMED_CLASSES:
+        top.set_yticks(range(len(encoding.classes)), short(encoding.classes))
+    else:
+        top.set_ylabel(short([encoding.label or "winning neuron"])[0])
+
+    strange = predictions.unfamiliar
+    bottom.plot(rows, predictions.novelty, color="0.35", lw=0.8, rasterized=True)
+    bottom.plot(rows[strange], predictions.novelty[strange], ".", ms=3, color=_RED, rasterized=True)
+    bottom.axhline(1, color=_RED, lw=0.8, ls="--")
+    bottom.set(xlabel="row", ylabel="novelty", ylim=(0, None))
+    return figure
+
+
+def energy(costs: Energy) -> Figure:
+    figure = Figure((WIDTH_INCHES, 2.2))
+    panels = figure.subplots(1, 2, sharey=True)
+    budgets = [getattr(costs, name) for name in wording.BUDGETS]
+    parts = [("CPU", _BLUE), ("radio", _ORANGE), ("sleep", "0.8")]
+    for axes, shown in zip(panels, (parts, parts[:2]), strict=True):
+        ends = np.zeros(len(budgets))
+        for part, colour in shown:
+            joules = [getattr(budget, f"{part.lower()}_joules") for budget in budgets]
+            bars = axes.barh(
+                list(wording.BUDGETS.values()), joules, left=ends, color=colour, label=part
+            )
+            ends += joules
+        axes.bar_label(bars, [wording.figure(end) for end in ends], padding=3)
+        axes.set(xlabel=f"joules per day ({costs.basis})", xlim=(0, 1.15 * ends.max()))
+    panels[0].invert_yaxis()
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
+    return figure
