@@ -1,8 +1,15 @@
+import json
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from quietnode.cli import main
+from quietnode.home import built_image
+from quietnode.virtual.emulator import find_image
+from support import blobs, needs, write_csv
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -12,6 +19,7 @@ settings.load_profile("seeded")
 def private_home(tmp_path, monkeypatch):
     """Keep keys and virtual boards' flash out of the user's own folders."""
     monkeypatch.setenv("QUIETNODE_HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("QUIETNODE_PORT", raising=False)
 
 
 @pytest.fixture(scope="session")
@@ -22,3 +30,43 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are absent: set QUIETNODE_DATA")
     return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command line in this process."""
+
+    def invoke(*arguments):
+        with pytest.raises(SystemExit) as ending:
+            main([str(argument) for argument in arguments])
+        return Invocation(ending.value.code, *capsys.readouterr())
+
+    return invoke
+
+
+@dataclass
+class Invocation:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+    def refusal(self, status=2):
+        """The one line that it failed with."""
+        assert (self.status, self.err.count("\n")) == (status, 1), self.err
+        return self.err
+
+
+@pytest.fixture
+def blobs_csv(tmp_path):
+    return write_csv(tmp_path / "blobs.csv", blobs())
+
+
+@pytest.fixture(scope="session")
+def image():
+    needs(os.environ.get("QUIETNODE_IMAGE") or built_image().exists(), "the Pico image (make image)")
+    return find_image(None)

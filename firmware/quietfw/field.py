@@ -6,7 +6,7 @@ from time import ticks_add, ticks_diff, ticks_ms
 
 from quietcore import modelfile
 from quietcore.packet import COUNTER_MASK, PacketWriter
-from quietcore.policy import Policy
+from quietcore.policy import Policy, observe
 from quietcore.result import SENSOR_FAULT
 from quietcore.scale import pick
 from quietfw import store
@@ -66,7 +66,7 @@ class Field:
             self._sensor = None
             self._writer.sensor_errors = (self._writer.sensor_errors + 1) & COUNTER_MASK
             result = SENSOR_FAULT
-        if self._policy.observe(result):
+        if observe(self._policy.tally, result):
             self._transmit()
         self.power.mark(0, 0)
 

@@ -33,7 +33,7 @@ class EspNow(Radio):
     _EVERYONE = b"\xff" * 6
 
     def __init__(self, settings: dict) -> None:
-        import espnow
+        import espnow  # pyright: ignore[reportMissingImports] - ESP32 only.
         import network
 
         self._channel = settings["channel"]
@@ -57,7 +57,7 @@ class LoRa(Radio):
     """Through micropython-lib's `lora-sync` and its driver for the chip."""
 
     def __init__(self, settings: dict) -> None:
-        import lora
+        import lora  # pyright: ignore[reportMissingImports] - the user installs it.
 
         sck, mosi, miso = (Pin(number) for number in settings["spi_pins"])
         spi = SPI(settings["spi"], baudrate=2_000_000, sck=sck, mosi=mosi, miso=miso)

@@ -30,7 +30,7 @@ class AdcSensor(Sensor):
         self._adc = ADC(Pin(settings["pin"]))
         if settings["attenuate"]:
             # An ESP32's ADC otherwise reads only up to about 1 V.
-            self._adc.atten(ADC.ATTN_11DB)  # type: ignore[attr-defined, unused-ignore]
+            self._adc.atten(ADC.ATTN_11DB)  # pyright: ignore[reportAttributeAccessIssue]
 
     def read(self) -> None:
         samples, rate_hz, adc = self._window.samples, self._window.rate_hz, self._adc

@@ -1,4 +1,4 @@
-"""The node's files. Each is written aside, checked, then renamed, which littlefs does atomically."""
+"""The node's files. Each is written aside and then renamed, which littlefs does atomically."""
 
 import os
 

@@ -7,7 +7,7 @@ from quietcore import protocol, varint
 from quietcore.buffers import filled
 from quietcore.model import Model
 from quietcore.packet import KEY_BYTES, PacketWriter
-from quietcore.policy import SETTING_WORDS, Policy
+from quietcore.policy import SETTING_WORDS, Policy, observe
 from quietcore.spec import require
 from quietfw import health
 
@@ -92,7 +92,7 @@ class RowStream:
             raise ValueError("no report policy is set")
         start = ticks_us()
         result = model.classify()
-        due = policy.observe(result)
+        due = observe(policy.tally, result)
         busy_us = ticks_diff(ticks_us(), start)
         packet = self.packet() if due else b""
         self._answers += struct.pack("<HHB", result, model.novelty, len(packet)) + packet

@@ -4,15 +4,15 @@ import hashlib
 import subprocess
 import tempfile
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 
 import mpy_cross
-import quietnode_firmware
 
 import quietcore
 from quietnode.errors import InputError
 
-FIRMWARE = Path(quietnode_firmware.__file__).parent
+FIRMWARE = Path(str(files("quietnode_firmware")))
 MAIN = FIRMWARE / "main.py"
 ARCHITECTURES = ("armv6m", "armv7emsp", "xtensawin", "rv32imc")
 

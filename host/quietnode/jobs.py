@@ -1,4 +1,4 @@
-"""The main operations: learn and classify on CPython, on a board, or with a board's stored model."""
+"""Learn and classify: on CPython, on a board, or with a board's stored model."""
 
 import secrets
 from collections.abc import Sequence

@@ -1,5 +1,7 @@
 """Synthetic 50 Hz mains, as a voltage transformer would show it to a 12-bit ADC."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -49,4 +51,4 @@ def mains_dataset(counts: NDArray, states: list[str]) -> Dataset:
     """The window features that tell power quality: those of size and shape."""
     used = ("rms", "peak", "h1", "h3", "h5", "h7")
     features = window_features(counts, ADC)[:, [ADC.columns.index(name) for name in used]]
-    return from_arrays(features, states, features=used)
+    return replace(from_arrays(features, states, features=used), source="mains", label="state")

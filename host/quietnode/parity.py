@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from quietcore.packet import Packet, PacketWriter
-from quietcore.policy import Policy
+from quietcore.policy import Policy, observe
 from quietcore.result import STATUS_BITS, STATUS_MASK
 from quietcore.som import Som
 from quietcore.spec import CHANNEL_WORDS
@@ -60,7 +60,7 @@ def packets_for(results: Sequence[int], settings: list[int], key: bytes) -> list
     """What a node sends for these results, with anything still queued at the end."""
     policy, writer, packets = Policy(settings), PacketWriter(0, key), list[bytes]()
     for position, result in enumerate(results, 1):
-        if policy.observe(result) or (position == len(results) and policy.queued):
+        if observe(policy.tally, result) or (position == len(results) and policy.queued):
             packets.append(writer.pack(policy, 0, len(packets)))
             policy.rest(len(packets[-1]))
             policy.delivered()

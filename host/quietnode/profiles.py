@@ -2,16 +2,16 @@
 
 import math
 import tomllib
+from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
 import msgspec
-import quietnode_boards
 from msgspec import Meta, Struct
 
 from quietnode.errors import InputError
 
-_FOLDER = Path(quietnode_boards.__file__).parent
+_FOLDER = Path(str(files("quietnode_boards")))
 Positive = Annotated[float, Meta(gt=0, lt=1e9)]
 NotNegative = Annotated[float, Meta(ge=0, lt=1e9)]
 

@@ -1,4 +1,4 @@
-"""How a node samples and reports. `load` stores these with the model, and `pull` brings them back."""
+"""How a node samples and reports. `load` stores these with the model."""
 
 import math
 from typing import Annotated, Any, Literal, Self

@@ -20,19 +20,30 @@ _UNIT_BYTES = const(20)
 
 @micropython.viper
 def read_planes(
-    k: int, value: int, cells: ptr16, sample: ptr16, units: ptr32, end: int, sums: ptr32, depth: int
+    k: int,
+    value: int,
+    cells: ptr16,
+    sample: ptr16,
+    units: ptr32,
+    count: int,
+    sums: ptr32,
+    depth: int,
 ) -> int:
     """Add up every unit's interpolated paths and spread in `sums`; return the sum of spreads.
 
     A cell is `depth` words: a path for each output, then the spread. `k` and `value` are scratch.
     """
-    for k in range(depth):
-        sums[k] = 0
+    value = _MID_SCORE - count * ZERO_PATH
+    k = depth - 1
+    sums[k] = 0
+    while k:
+        k -= 1
+        sums[k] = value
     cells_at = uint(cells)
     units_at = uint(units)
     cell_bytes = depth << 1
-    start = zero = 0
-    for at in range(0, end << 2, _UNIT_BYTES):
+    start = 0
+    for at in range(0, count * _UNIT_BYTES, _UNIT_BYTES):
         unit = ptr32(at + units_at)
         k = unit[1]
         k = (sample[k] >> 8) * (unit[3] - 1)
@@ -60,9 +71,6 @@ def read_planes(
             value = sums[k] + value
             sums[k] = value
         start += unit[3] * row_bytes
-        zero += ZERO_PATH
-    for k in range(depth - 1):
-        sums[k] = sums[k] - zero + _MID_SCORE
     return sums[depth - 1]
 
 
@@ -84,12 +92,12 @@ def measure_errors(scores: ptr32, wanted: ptr32, outputs: int, gain: int) -> int
 
 @micropython.viper
 def drop_ink(
-    cell: int, value: int, cells: ptr16, sample: ptr16, units: ptr32, end: int, steps: ptr32,
+    cell: int, value: int, cells: ptr16, sample: ptr16, units: ptr32, count: int, steps: ptr32,
     outputs: int,
 ) -> int:  # fmt: skip
     """Spread the steps over each unit in a triangle around the sample."""
-    start = at = 0
-    while at < end:
+    start = 0
+    for at in range(0, 5 * count, 5):
         nodes = units[at + 2]
         partitions = units[at + 3]
         drop = units[at + 4]
@@ -115,7 +123,6 @@ def drop_ink(
                 value = cells[cell]
                 cells[cell] = value + (((steps[outputs] - value) * ink + 256) >> 9)
         start += nodes * partitions
-        at += 5
     return 0
 
 
@@ -128,8 +135,7 @@ class Alm(Learner):
         self._first_alpha = require("the first alpha", first_alpha, 1, 256)
         self._last_alpha = require("the last alpha", last_alpha, 1, 256)
         self.units = spec.settings[2:]
-        self._end = len(self.units)
-        self._unit_count = self._end // UNIT_WORDS
+        self._count = len(self.units) // UNIT_WORDS
         self.depth = spec.outputs + 1
         self.words = count_cells(spec, self.units, _WIDEST_DROP) * self.depth
         self.phases = (spec.steps,)
@@ -146,7 +152,7 @@ class Alm(Learner):
     @micropython.native
     def search(self) -> int:
         return read_planes(
-            0, 0, self.state, self.sample, self.units, self._end, self.scores, self.depth
+            0, 0, self.state, self.sample, self.units, self._count, self.scores, self.depth
         )
 
     @micropython.native
@@ -154,9 +160,9 @@ class Alm(Learner):
         # Not through `search`: a method call costs as much as a unit.
         scores = self.scores
         spreads = read_planes(
-            0, 0, self.state, self.sample, self.units, self._end, scores, self.depth
+            0, 0, self.state, self.sample, self.units, self._count, scores, self.depth
         )
-        self.novelty = spreads // self._unit_count >> 3
+        self.novelty = spreads // self._count >> 3
         return decide(scores, self._classes)
 
     @micropython.native
@@ -167,7 +173,7 @@ class Alm(Learner):
         self.search()
         want(steps, self._classes, target)
         measure_errors(self.scores, steps, outputs, self._gain)
-        drop_ink(0, 0, self.state, self.sample, self.units, self._end, steps, outputs)
+        drop_ink(0, 0, self.state, self.sample, self.units, self._count, steps, outputs)
 
     def _enter_stage(self, step: int) -> None:
         stage, self._stage_ends = STAGES - 1, NEVER
@@ -176,4 +182,4 @@ class Alm(Learner):
         # Noise averages out only once alpha has fallen, which it does in the second half.
         cooled = max(0, stage + 1 - STAGES // 2)
         alpha = glide(self._first_alpha, self._last_alpha, cooled, STAGES // 2)
-        self._gain = max(1, (alpha << 4) // self._unit_count)
+        self._gain = max(1, (alpha << 4) // self._count)

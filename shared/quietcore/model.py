@@ -10,6 +10,10 @@ from quietcore.scale import TOP_LEVEL, check_channels, scale
 from quietcore.spec import Spec, require
 from quietcore.viper import const, micropython, ptr32
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 MAX_NOVELTY = const(0xFFFF)
 _CALIBRATION_ROWS = const(2000)
 # The threshold ignores the strangest row in this many, then doubles what is left.
@@ -70,7 +74,7 @@ class Model:
             raise MemoryError(
                 f"it needs {ram_bytes(learner)} bytes of RAM and {free_bytes} are free"
             )
-        self._scale = scale
+        self._scale: Callable[..., int] = scale
         if spec.template:
             from quietcore.cellular import Filter
 
@@ -129,9 +133,8 @@ class Model:
         step = self.step
         if not self.supervised:
             target = NO_TARGET
-        elif not 0 <= target < self._targets:
-            if target != NO_TARGET or step < self._trained_at or self.learner.forgets:
-                raise ValueError("the target is no class or level of this model")
+        elif not (0 <= target < self._targets or self._may_lack(target)):
+            raise ValueError("the target is no class or level of this model")
         excess = self.prepare()
         if not self._taught_at <= step < self._trained_at:
             self.learner.learn(step, target)
@@ -139,6 +142,10 @@ class Model:
             self._calibrate()
         if step < NEVER:
             self.step = step + 1
+
+    def _may_lack(self, target: int) -> bool:
+        # Only a trained map can learn from a sample without a label.
+        return target == NO_TARGET and self.step >= self._trained_at and not self.learner.forgets
 
     def _calibrate(self) -> None:
         self.learner.predict()

@@ -4,7 +4,7 @@ import struct
 from hashlib import sha256
 
 from quietcore import varint
-from quietcore.policy import MAX_BATCH, POSITION_MASK, Policy
+from quietcore.policy import EVENTS, MAX_BATCH, POSITION_MASK, Policy
 from quietcore.result import MAX_RESULT
 from quietcore.viper import const
 
@@ -58,10 +58,10 @@ class PacketWriter:
         self.radio_errors = 0
 
     def pack(self, policy: Policy, boots: int, sequence: int) -> bytes:
-        buffer, events = self._buffer, policy.events
+        buffer, tally = self._buffer, policy.tally
         counters = (self.sensor_errors, self.radio_errors, policy.merged)
         flags = VERSION << 5 | (_HAS_COUNTERS if any(counters) else 0) | boots & BOOT_MASK
-        first = events[0]
+        first = tally[EVENTS]
         struct.pack_into(
             _HEADER, buffer, 0, flags, self._node, sequence, first & 0xFFFF, first >> 16
         )
@@ -69,10 +69,10 @@ class PacketWriter:
         if flags & _HAS_COUNTERS:
             for counter in counters:
                 at = varint.put(buffer, at, counter & COUNTER_MASK)
-        for word in range(0, 2 * policy.queued, 2):
-            if word:
-                at = varint.put(buffer, at, (events[word] - events[word - 2]) & POSITION_MASK)
-            at = varint.put(buffer, at, events[word + 1])
+        for word in range(EVENTS, EVENTS + 2 * policy.queued, 2):
+            if word > EVENTS:
+                at = varint.put(buffer, at, (tally[word] - tally[word - 2]) & POSITION_MASK)
+            at = varint.put(buffer, at, tally[word + 1])
         content = bytes(buffer[:at])
         return content + self._signer.tag(content)
 

@@ -2,7 +2,6 @@
 
 from array import array
 
-from quietcore.buffers import filled
 from quietcore.spec import require
 from quietcore.viper import const, micropython, ptr32
 
@@ -26,17 +25,18 @@ _QUEUED = const(10)
 _DUE_IN = const(11)
 _REST = const(12)
 _MERGED = const(13)
-_TALLY_WORDS = const(14)
+#: From here on, pairs of position and result, with room for one more than a batch.
+EVENTS = const(14)
 
 _STATUS_BITS = const(2)
 _STATUS_MASK = const(3)
 
 
 @micropython.viper
-def observe(tally: ptr32, result: int, events: ptr32) -> int:
+def observe(tally: ptr32, result: int) -> int:
     """Queue the result if it is news; return 1 if a packet should go now.
 
-    `events` holds pairs of position and result, with room for one more than a batch.
+    It is called with a policy's `tally` directly, as a method would cost more than the work.
     """
     position = tally[_POSITION]
     tally[_POSITION] = (position + 1) & POSITION_MASK
@@ -61,21 +61,21 @@ def observe(tally: ptr32, result: int, events: ptr32) -> int:
             due_in = tally[_LATENCY]
 
     if changed or (queued == 0 and due_in == 0 and rest == 0):
-        events[2 * queued] = position
-        events[2 * queued + 1] = reported
+        tally[EVENTS + 2 * queued] = position
+        tally[EVENTS + 2 * queued + 1] = reported
         queued += 1
     if queued > tally[_BATCH]:
         # The radio is resting and the packet is full: the briefest state joins the one before.
-        briefest = 0
+        briefest = EVENTS
         least = POSITION_MASK
-        for event in range(queued - 1):
-            lasted = (events[2 * event + 2] - events[2 * event]) & POSITION_MASK
+        queued -= 1
+        for event in range(EVENTS, EVENTS + 2 * queued, 2):
+            lasted = (tally[event + 2] - tally[event]) & POSITION_MASK
             if lasted < least:
                 least = lasted
                 briefest = event
-        queued -= 1
-        for word in range(2 * briefest, 2 * queued):
-            events[word] = events[word + 2]
+        for word in range(briefest, EVENTS + 2 * queued):
+            tally[word] = tally[word + 2]
         tally[_MERGED] = (tally[_MERGED] + 1) & POSITION_MASK
     if queued == tally[_BATCH]:
         due_in = 0
@@ -101,27 +101,22 @@ class Policy:
         require("the batch", batch, 1, MAX_BATCH)
         require("the rest per packet", per_packet, 0, 256 * MAX_SAMPLES)
         require("the rest per byte", per_byte, 0, 2 * MAX_SAMPLES)
-        self._tally = array("i", settings + [0] * (_TALLY_WORDS - SETTING_WORDS))
-        self._tally[_REPORTED] = -1
-        self.events = filled("i", 2 * (batch + 1))
+        self.tally = array("i", settings + [0] * (EVENTS - SETTING_WORDS + 2 * (batch + 1)))
+        self.tally[_REPORTED] = -1
 
     @property
     def queued(self) -> int:
-        return self._tally[_QUEUED]
+        return self.tally[_QUEUED]
 
     @property
     def merged(self) -> int:
-        return self._tally[_MERGED]
-
-    @micropython.native
-    def observe(self, result: int) -> int:
-        return observe(self._tally, result, self.events)
+        return self.tally[_MERGED]
 
     def rest(self, packet_bytes: int) -> None:
         """Keep the duty cycle after an attempt to send, whether it worked or not."""
-        tally = self._tally
+        tally = self.tally
         tally[_REST] = (tally[_REST_PER_PACKET] + tally[_REST_PER_BYTE] * packet_bytes + 255) >> 8
 
     def delivered(self) -> None:
-        self._tally[_QUEUED] = 0
-        self._tally[_DUE_IN] = self._tally[_HEARTBEAT]
+        self.tally[_QUEUED] = 0
+        self.tally[_DUE_IN] = self.tally[_HEARTBEAT]

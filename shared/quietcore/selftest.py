@@ -6,8 +6,9 @@ from binascii import crc32
 from quietcore import varint
 from quietcore.buffers import filled
 from quietcore.model import Model
-from quietcore.policy import Policy
+from quietcore.policy import Policy, observe
 from quietcore.rng import Random
+from quietcore.scale import pick
 from quietcore.viper import const
 
 # A learner's group is its kind. These are the others.
@@ -37,13 +38,19 @@ def exercise(group: int, setup: bytes) -> int:
 def _exercise_model(model: Model, random: Random) -> int:
     width = len(model.readings)
     cursor = filled("i", varint.CURSOR_WORDS)
+    raw, inputs = filled("i", width), filled("i", 3 * width, 15_000)
+    for at in range(width):
+        inputs[3 * at], inputs[3 * at + 1] = at, 1
     policy = Policy([3, 0, 1, 1, 2, 0, 0])
     checksum = 0
     for step in range(sum(model.phases) + 4):
         row = varint.pack_row([random.draw() - 16384 for _ in range(width)])
         cursor[varint.AT] = 0
-        varint.unpack_row(row, len(row), cursor, model.readings, width)
+        varint.unpack_row(row, len(row), cursor, raw, width)
+        pick(raw, inputs, model.readings, width)
         result = model.classify()
-        checksum = crc32(array("i", (result, model.novelty, policy.observe(result))), checksum)
+        checksum = crc32(
+            array("i", (result, model.novelty, observe(policy.tally, result))), checksum
+        )
         model.learn(step % (model.spec.classes or 4096))
-    return crc32(model.export(), crc32(policy.events, checksum))
+    return crc32(model.export(), crc32(policy.tally, checksum))

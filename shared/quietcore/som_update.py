@@ -73,8 +73,8 @@ def nudge(at: int, rate: int, weights: ptr16, sample: ptr16, features: int) -> i
 
 @micropython.viper
 def vote(
-    state: ptr16, sample: ptr16, grid: ptr32, votes: ptr16, nearest: ptr32, winner: int, target: int,
-    classes: int,
+    state: ptr16, sample: ptr16, grid: ptr32, votes: ptr16, nearest: ptr32, winner: int,
+    target: int, classes: int,
 ) -> int:  # fmt: skip
     """Label the winner by majority so far, and each neuron yet to win by its nearest sample.
 

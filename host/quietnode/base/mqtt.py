@@ -1,4 +1,4 @@
-"""Publish records at least once. Each waits in the registry until the broker has acknowledged it."""
+"""Publish records at least once. Each waits in the registry until the broker acknowledges it."""
 
 import json
 import os

@@ -62,7 +62,7 @@ class Station:
 
     def receive(self, content: bytes, *, line_is_idle: bool = False) -> list[Record]:
         """`line_is_idle` says that the rest of a packet that has begun is not coming."""
-        line, records, at = self._pending + content, [], 0
+        line, records, at = self._pending + content, list[Record](), 0
         while (sync := line.find(LINE_SYNC, at)) >= 0:
             start = sync + len(LINE_SYNC) + 1
             end = start + sum(line[start - 1 : start])

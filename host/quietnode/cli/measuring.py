@@ -14,7 +14,7 @@ from quietnode.cli.options import FILE, Number
 from quietnode.errors import InputError
 from quietnode.files import check_outputs, csv_bytes, write_atomically
 from quietnode.profiles import board_profile, radio_profile
-from quietnode.trace import integrate
+from quietnode.trace import Phase, integrate
 from quietnode.waveform import AdcSettings
 from quietnode.waveform_file import features_of_file
 from quietnode.wording import figure
@@ -106,7 +106,7 @@ def energy(
         terminal.show_json(asdict(trace))
         return
     click.echo(f"Measured by a {trace.meter}: {trace.samples:,} samples at {trace.voltage:.3g} V\n")
-    parts = [*trace.phases.items(), ("all", trace)]
+    parts = [*trace.phases.items(), ("all", Phase(trace.seconds, trace.joules, trace.mean_ma))]
     rows = [[name, *map(figure, (part.seconds, part.mean_ma, part.joules))] for name, part in parts]
     terminal.show_table([["Phase", "seconds", "mean mA", "joules"], *rows])
 

@@ -4,6 +4,7 @@ import base64
 from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 from warnings import catch_warnings
 
 import jinja2
@@ -18,7 +19,7 @@ from quietnode import wording
 from quietnode.outcome import Outcome
 from quietnode.report import models, results
 
-_STYLE = {
+_STYLE: Any = {
     # A label such as "$5" is text, not mathematics.
     "text.parse_math": False,
     "svg.fonttype": "none",
@@ -59,7 +60,7 @@ def _charts(outcome: Outcome) -> Iterator[tuple[str, str, Figure]]:
         text = f"Each neuron has its class's colour. {text}" if encoding.classes else text
         yield "The map", text, models.som(learner, encoding)
     elif isinstance(learner, Alm | PaperAlm):
-        text = "Each unit's paths along its input, and its spread in grey; both averaged over its partner."
+        text = "Each unit's paths, and its spread in grey, averaged over its partner input."
         yield "Paths and spread", text, models.alm(learner, encoding)
     elif isinstance(learner, Linear):
         yield (

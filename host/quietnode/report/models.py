@@ -1,5 +1,7 @@
 """Charts of what a model has learned."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
@@ -96,7 +98,7 @@ def linear(learner: Linear, encoding: Encoding) -> Figure:
     return figure
 
 
-def _legend(figure: Figure, classes: tuple[str, ...], place: str) -> None:
+def _legend(figure: Figure, classes: tuple[str, ...], place: Any) -> None:
     names = short(classes[:_MOST_IN_LEGEND])
     marks = [Line2D([], [], marker="s", ls="", color=class_colour(n)) for n in range(len(names))]
     legend = figure.legend(marks, ["class"] * len(names), loc=place, frameon=False)

@@ -20,9 +20,8 @@ def confusion(outcome: Outcome) -> Figure:
     names = list(dict.fromkeys([*(outcome.model.encoding.classes or ()), *truth]))
     numbers = {name: number for number, name in enumerate(names)}
     counts = np.zeros((len(names), len(names)), int)
-    np.add.at(
-        counts, ([numbers[name] for name in truth], outcome.predictions.results >> STATUS_BITS), 1
-    )
+    true_numbers = np.array([numbers[name] for name in truth])
+    np.add.at(counts, (true_numbers, outcome.predictions.results >> STATUS_BITS), 1)
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
 
     figure = Figure((WIDTH_INCHES, 2.4 + 0.25 * min(len(names), _MOST_NAMED_CLASSES)))

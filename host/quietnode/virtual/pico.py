@@ -35,7 +35,6 @@ class Pico:
         self.chip: Any = self._simulator.rp2040
         self.chip.load_bootrom(BOOTROM_B1)
         self.chip.logger = ConsoleLogger(LogLevel.ERROR)
-        self.chip.logger.error = lambda *_: None
         load_uf2(image, self.chip)
         self.chip.core.pc = _FLASH_START
         self.chip.watchdog.on_watchdog_trigger = self.reset

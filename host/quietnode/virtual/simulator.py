@@ -24,6 +24,7 @@ class SimulatedBoard:
 
     def __init__(self, flash: Path, profile: BoardProfile, *, machine_code: bool = True) -> None:
         self.chip = Chip(flash, profile)
+        # Without it everything runs on CPython: quicker, but parity then proves nothing.
         self._machine_code = machine_code
         self._cpu, self._counter = Cpu("armv6m"), CountingCortexM0()
         self._call_cycles = interpreter_costs().cycles_per_kernel_call

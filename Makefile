@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+STUB_PORTS := rp2 esp32
+
+.PHONY: demo test hil lint image bench soak reproduce
+
+demo: .venv/installed
+	$(BIN)/quietnode demo
+
+# Tests that need the Pico image, Mosquitto or qemu skip without them, except under CI=true.
+test: .venv/installed-dev
+	$(BIN)/pytest --numprocesses auto --dist loadgroup
+
+# Replaces the firmware and the stored model of the board on PORT.
+hil: .venv/installed-dev
+	QUIETNODE_HIL_PORT="$(PORT)" $(BIN)/pytest tests/hil
+
+lint: .venv/installed-dev $(STUB_PORTS:%=.venv/stubs/%)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	for port in $(STUB_PORTS); do \
+		PYRIGHT_PYTHON_IGNORE_WARNINGS=1 $(BIN)/pyright --project firmware/pyright-$$port.json || exit; \
+	done
+
+image: .venv/installed
+	boards/build-image.sh "$$($(BIN)/python -c 'import quietnode.home as h; print(h.built_image())')"
+
+bench: .venv/installed-dev
+	cd tests && ../$(BIN)/python -m bench.speed $(ONLY)
+
+soak: .venv/installed-dev
+	cd tests && ../$(BIN)/python -m bench.soak
+
+reproduce: .venv/installed-dev
+	cd tests && ../$(BIN)/python -m bench.reproduce $(ONLY)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch .venv/installed $@
+
+.venv/stubs/%: | $(BIN)/python
+	$(BIN)/pip install --quiet --target $@ 'micropython-$*-stubs==1.29.*' 'micropython-stdlib-stubs==1.29.*'

@@ -1,0 +1,209 @@
+"""Every kernel's machine code, for every chip, against the same text on CPython."""
+
+import ast
+import copy
+import importlib
+import random
+import shutil
+import sys
+from array import array
+from collections import defaultdict
+
+import pytest
+
+from core.xtensa import Xtensa
+from quietcore import cellular, fixed, hopfield, scale, selftest, spec, varint
+from quietcore.model import Model
+from quietcore.policy import Policy, observe
+from quietcore.window import Window
+from quietnode import AdcSettings
+from quietnode.compiler import ARCHITECTURES, compile_module, sources
+from quietnode.known_answers import cases
+from quietnode.virtual.cpu import CountingCortexM0, Cpu
+from quietnode.virtual.mpy import viper_code
+from support import core_model, needs, present
+
+LIMIT = spec.MAX_READING
+
+
+def find_kernels():
+    """Each kernel's code object, to its module and its place among that module's kernels."""
+    found = {}
+    for name, path in sources().items():
+        if name.startswith("quietcore."):
+            functions = [n for n in ast.parse(path.read_text()).body if isinstance(n, ast.FunctionDef)]
+            for place, kernel in enumerate(n for n in functions if n.decorator_list):
+                found[getattr(importlib.import_module(name), kernel.name).__code__] = (name, place)
+    return found
+
+
+KERNELS = find_kernels()
+
+
+def record(scenario, most=6):
+    """A spread of each kernel's calls: its arguments before and after, and its result."""
+    calls, open_calls = defaultdict(list), []
+
+    def watch(frame, event, result):
+        code = frame.f_code
+        if code in KERNELS and event == "call":
+            arguments = [frame.f_locals[name] for name in code.co_varnames[: code.co_argcount]]
+            open_calls.append((arguments, copy.deepcopy(arguments)))
+        elif code in KERNELS and event == "return":
+            arguments, before = open_calls.pop()
+            calls[code].append((before, copy.deepcopy(arguments), result))
+
+    sys.setprofile(watch)
+    try:
+        scenario()
+    finally:
+        sys.setprofile(None)
+    return {code: made[:: -(-len(made) // most)] + made[-1:] for code, made in calls.items()}
+
+
+def known_answers():
+    for group, setup in cases():
+        selftest.exercise(group, setup)
+
+
+def corner_to_corner(kind, features, settings, classes):
+    def scenario():
+        model = core_model(kind, features, settings, classes=classes, rows=2, steps=4)
+        for step in range(sum(model.phases) + 3):
+            present(model, [(-LIMIT, LIMIT)[step % 2]] * features).classify()
+            model.learn((classes or 4096) - 1 if step % 3 else 0)
+
+    return scenario
+
+
+def farthest_neurons():
+    for features in (16, 128):
+        for weight, level in ((0, 4095), (65520, 0)):
+            model = core_model(spec.SOM, features, [2, 1, 1, 0, 0, 0, 1, 0], classes=2)
+            model.learner.state[: 2 * features] = array("H", [weight] * 2 * features)
+            present(model, [level] * features).prepare()
+            model.learner.predict()
+            model.learner.learn(3, 1)
+
+
+def saturated_weights():
+    units = [word for unit in range(256) for word in (unit % 128, 0, 2, 2, 0)]
+    for kind, settings, top in (
+        (spec.ALM, [256, 256, *units], 65535),
+        (spec.PAPER_ALM, [256, 256, *units], 32767),
+        (spec.PAPER_ALM, [256, 256, 0, 0, 128, 2, 16], 32767),
+        (spec.LINEAR, [], 65535),
+    ):
+        model = core_model(kind, 128, settings)
+        model.learner.state[:] = array("H", [top] * len(model.learner.state))
+        if kind == spec.LINEAR:
+            model.learner.state[:128] = array("H", [8] * 128)
+        present(model, [4095] * 128).prepare()
+        model.learner.predict()
+        model.learner.learn(1, 0)
+
+
+def widest_ranges():
+    for low, high in ((-LIMIT, LIMIT), (LIMIT - 1, LIMIT), (-LIMIT, 16383 - LIMIT)):
+        channels = [word for source in range(128) for word in scale.channel(source, low, high)]
+        model = Model(spec.pack_spec(spec.LINEAR, 0, 1, 1, 0, channels, [], []), 1 << 20)
+        for reading in (-LIMIT - 1, LIMIT):
+            present(model, [reading] * 128).prepare()
+
+
+def extreme_numbers():
+    raw = array("i", [-(2**31), 2**31 - 1, -5, 536])
+    inputs = array("i", [word for source in range(4) for word in (source, 10**6, LIMIT // 10**6)])
+    scale.pick(raw, inputs, array("i", [0] * 4), 4)
+    for value in (0, 46340**2 - 1, 46340**2, 2**31 - 1):
+        fixed.square_root(value)
+    content = b"\xff" * 9 + b"\x7f" + varint.pack_row([LIMIT, -LIMIT])
+    varint.unpack_row(content, len(content), array("i", [0] * 4), array("i", [0] * 3), 3)
+
+
+def loudest_windows():
+    for harmonic, half_period in ((1, 32), (31, 1)):
+        settings = AdcSettings(rate_hz=3200, window=512, harmonics=(harmonic,))
+        window = Window(settings.kernel_settings())
+        window.samples[:] = array("H", [4095 * (at // half_period % 2) for at in range(512)])
+        window.measure(array("i", [0] * window.features))
+
+
+def strongest_circuits():
+    network = hopfield.Hopfield(64, gain=4096, shift=0)
+    for one in range(64):
+        network.bias[one], network.potentials[one] = -(1 << 18), 0x27FFFFFF
+        for other in range(64):
+            network.connect(one, other, -32768)
+    network.settle(2)
+    cellular.Filter([3, 2, *[16384] * 20], 6).apply(array("H", [65535] * 6))
+
+
+def overflowing_queue():
+    policy, results = Policy([5, 0, 1, 2, 3, 256 * 50, 0]), random.Random(0)
+    policy.rest(15)
+    for _ in range(30):
+        observe(policy.tally, results.choice((0, 4, 5, 0x3FFD, 2)))
+
+
+SCENARIOS = [
+    known_answers,
+    *(corner_to_corner(spec.SOM, 5, [3, 3, grid, 0, 768, 0, 1, 4], 3) for grid in range(3)),
+    corner_to_corner(spec.ALM, 2, [256, 256, 0, 1, 128, 33, 6], 0),
+    corner_to_corner(spec.PAPER_ALM, 2, [256, 256, 0, 1, 64, 3, 5], 3),
+    corner_to_corner(spec.LINEAR, 1, [], 255),
+    farthest_neurons,
+    saturated_weights,
+    widest_ranges,
+    extreme_numbers,
+    loudest_windows,
+    strongest_circuits,
+    overflowing_queue,
+]
+
+
+@pytest.fixture(scope="module")
+def recordings():
+    return [record(scenario) for scenario in SCENARIOS]
+
+
+def test_the_scenarios_reach_every_kernel(recordings):
+    assert {code for calls in recordings for code in calls} == set(KERNELS)
+
+
+def test_the_known_answer_tests_reach_every_kernel(recordings):
+    assert set(recordings[0]) == set(KERNELS)
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_machine_code_equals_cpython_on_extreme_inputs(architecture, recordings, tmp_path):
+    if architecture == "xtensawin":
+        needs(shutil.which("qemu-xtensa"), "qemu-user")
+    processor = Xtensa(tmp_path) if architecture == "xtensawin" else Cpu(architecture)
+    for calls in recordings:
+        for kernel, made in calls.items():
+            module, place = KERNELS[kernel]
+            code = viper_code(compile_module(module, architecture))[place]
+            for before, after, result in made:
+                arguments = copy.deepcopy(before)
+                assert processor.call(code, arguments) == result, kernel.co_name
+                assert arguments == after, kernel.co_name
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_every_module_compiles(architecture):
+    assert all(compile_module(module, architecture)[:2] == b"M\x06" for module in sources())
+
+
+def test_cycles_follow_the_cortex_m0_plus_manual():
+    # movs r0, #3; again: subs r0, #1; bne again; push {r4, lr}; pop {r4, pc}
+    counter = CountingCortexM0()
+    counter.call(array("H", [0x2003, 0x3801, 0xD1FD, 0xB510, 0xBD10]).tobytes(), [])
+    assert counter.cycles == 1 + 3 * 1 + (2 + 2 + 1) + 3 + 5
+
+
+def test_the_core_and_firmware_use_no_floats():
+    for path in sources().values():
+        for node in ast.walk(ast.parse(path.read_text())):
+            assert not isinstance(node, ast.Div), path
+            assert not isinstance(getattr(node, "value", None), float), path

@@ -1,0 +1,132 @@
+import math
+from array import array
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from quietcore import fixed, spec
+from quietcore.learner import STAGES, stage_of
+from quietcore.result import UNTRAINED
+from quietcore.rng import Random
+from quietcore.som_schedule import GAUSSIAN, RECTANGULAR, TRIANGULAR, radius_at, rate_at, ring_rates
+from quietcore.som_update import HEX, RECT4, RECT8
+from quietnode.quality import neighbours_of
+from support import core_model, present
+
+
+@given(st.integers(1, 40), st.integers(1, 12), st.integers(0, 2**32 - 1), st.booleans())
+def test_the_pruned_search_finds_what_brute_force_finds(features, neurons, seed, with_ties):
+    random = np.random.RandomState(seed)
+    model = core_model(spec.SOM, features, [neurons, 1, RECT8, 0, 0, 0, 1, 0])
+    som = model.learner
+    weights = random.randint(0, 65521, (neurons, features))
+    if with_ties:
+        weights = weights[random.randint(0, min(neurons, 2), neurons)]
+    np.frombuffer(som.state, np.uint16)[: som.labels_at].reshape(neurons, -1)[:, :features] = weights
+    for levels in random.randint(0, 4096, (4, features)):
+        distances = (((levels * 16 + 8 - weights) >> 4) ** 2).sum(1)
+        present(model, levels).prepare()
+        assert (som.predict(), som.novelty) == (distances.argmin(), math.isqrt(distances.min()))
+
+
+def test_a_tie_goes_to_the_lowest_index_even_after_a_higher_one_won():
+    model = core_model(spec.SOM, 1, [2, 1, RECT8, 0, 0, 0, 1, 0])
+    model.learner.state[0], model.learner.state[4] = 100 * 16, 300 * 16
+    winners = []
+    for level in (300, 200):
+        present(model, [level]).prepare()
+        winners.append(model.learner.predict())
+    assert winners == [1, 0]
+
+
+def rates_of(shape, radius):
+    rates = array("H", [0] * 20)
+    return rates[: ring_rates(shape, 8192, round(256 * radius), rates)].tolist()
+
+
+def test_the_triangle_falls_by_one_subtraction_per_ring():
+    assert rates_of(TRIANGULAR, 3) == [8192, 6144, 4096, 2048]
+    assert rates_of(TRIANGULAR, 0.25) == [8192, 1638]
+    assert rates_of(TRIANGULAR, 0) == rates_of(GAUSSIAN, 0) == rates_of(RECTANGULAR, 0.9) == [8192]
+
+
+def test_the_rectangle_and_the_gaussian_follow_eqs_2_and_3():
+    assert rates_of(RECTANGULAR, 2.5) == [8192] * 3
+    expected = [8192 * math.exp(-(ring**2) / (2 * 2.5**2)) for ring in range(8)]
+    assert rates_of(GAUSSIAN, 2.5) == pytest.approx(expected, abs=16)
+
+
+def test_the_schedule_shrinks_the_radius_and_then_the_rate():
+    radii = [radius_at(stage, 16 * 256, 64) / 256 for stage in range(STAGES)]
+    assert radii == sorted(radii, reverse=True)
+    assert [radii[stage] for stage in (0, 40, 80, 120, 160, 199)] == [16, 4, 1, 0.625, 0.25, 0.25]
+    assert [rate_at(stage) for stage in (0, 160, 180)] == [8192, 8192, 4096]
+
+
+@given(st.integers(1, spec.MAX_STEPS), st.data())
+def test_stages_tile_their_phase(length, data):
+    step = data.draw(st.integers(7, 7 + length - 1))
+    stage, following = stage_of(step, 7, 7 + length)
+    assert step < following <= 7 + length
+    assert abs(stage + 0.5 - (step - 7) * STAGES / length) <= 0.51
+    assert stage_of(following - 1, 7, 7 + length)[0] == stage
+
+
+@pytest.mark.parametrize(("topology", "neighbours"), [(RECT4, 4), (RECT8, 8), (HEX, 6)])
+@pytest.mark.parametrize("winner", [7, 12])
+def test_one_step_moves_the_winner_and_its_ring_by_eq_16(topology, neighbours, winner):
+    model = core_model(spec.SOM, 1, [5, 4, topology, TRIANGULAR, 256, 256, 0, 0], steps=100)
+    weights = np.frombuffer(model.learner.state, np.uint16)[:80:4]
+    weights[:], weights[winner] = 1600, 32000
+    present(model, [4000]).learn(0)
+    expected = np.where(neighbours_of(5, 4, topology)[winner], 1600 + (64000 - 1600) // 4, 1600)
+    expected[winner] = 32000 + (64000 - 32000) // 2
+    assert weights.tolist() == expected.tolist()
+    assert np.sum(weights > 1600) == neighbours + 1
+
+
+def test_neurons_take_the_majority_or_else_the_nearest_sample():
+    model = core_model(spec.SOM, 1, [3, 1, RECT8, 0, 0, 0, 0, 0], classes=3, rows=4)
+    model.learner.state[0:12:4] = array("H", [0, 2000 * 16, 4000 * 16])
+    model.step = 1
+    for level, label in ((10, 2), (20, 1), (30, 1), (3500, 2)):
+        present(model, [level]).learn(label)
+    assert model.learner.state[12:15].tolist() == [1, 2, 2]
+
+
+def test_fine_tuning_attracts_a_right_winner_and_repels_a_wrong_one():
+    moved = []
+    for label in (0, 1):
+        model = core_model(spec.SOM, 1, [1, 1, RECT8, 0, 0, 0, 0, 100], classes=2)
+        model.learner.state[0], model.step = 1000 * 16, 2
+        present(model, [2000]).learn(label)
+        moved.append(model.learner.state[0] / 16)
+    assert moved == pytest.approx([1200, 800], abs=0.1)
+
+
+def test_an_untrained_model_says_so():
+    model = core_model(spec.SOM, 2, [2, 2, RECT8, 0, 0, 0, 1, 0])
+    for _ in range(sum(model.phases)):
+        assert model.classify() == UNTRAINED
+        model.learn(0)
+    assert model.classify() != UNTRAINED
+
+
+@given(st.integers(0, 2**31 - 1))
+def test_square_root(value):
+    assert fixed.square_root(value) == math.isqrt(value)
+
+
+@given(st.integers(1, 16384), st.integers(1, 16384), st.integers(0, 200))
+def test_glide_is_nearly_geometric(start, end, done):
+    exact = start * (end / start) ** (done / 200)
+    assert fixed.glide(start, end, done, 200) == pytest.approx(exact, rel=0.07, abs=1)
+
+
+def test_the_generator_is_uniform_and_follows_its_seed():
+    first, again, other = ([random.below(10) for _ in range(5000)] for random in map(Random, (1, 1, 2)))
+    assert first == again != other
+    chi_squared = sum((count - 500) ** 2 / 500 for count in np.bincount(first))
+    assert chi_squared < 27.9  # The 0.1% point with 9 degrees of freedom.

@@ -1,0 +1,107 @@
+"""The report policy and the packets that it fills."""
+
+import hmac
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from quietcore.packet import Packet, PacketWriter, Signer, batch_that_fits
+from quietcore.policy import Policy, observe
+from quietcore.result import UNFAMILIAR
+from quietnode import NodeSettings
+from quietnode.encoding import Encoding
+from quietnode.parity import decode_stream, packets_for
+from quietnode.profiles import RADIOS, radio_profile
+
+KEY = bytes(range(32))
+A, B, C = 0, 4, 8
+streams = st.lists(st.tuples(st.sampled_from([A, B, C, B | UNFAMILIAR, 0x3FFC]), st.integers(1, 9)), min_size=1).map(
+    lambda runs: [result for result, length in runs for _ in range(length)]
+)
+
+
+def settings(heartbeat=60, deadband=0, debounce=1, latency=0, batch=8, rest=0):
+    return [heartbeat, deadband, debounce, latency, batch, 256 * rest, 0]
+
+
+def sent(results, chosen):
+    """Each packet, by the sample at which it left."""
+    policy, writer, packets = Policy(chosen), PacketWriter(7, KEY), {}
+    for position, result in enumerate(results):
+        if observe(policy.tally, result):
+            packets[position] = writer.pack(policy, 0, len(packets))
+            policy.rest(len(packets[position]))
+            policy.delivered()
+    return packets
+
+
+def events(results, **chosen):
+    return {at: Packet(packet).events for at, packet in sent(results, settings(**chosen)).items()}
+
+
+@given(streams, st.integers(1, 20), st.integers(0, 20), st.integers(1, 8))
+def test_packets_decode_to_the_exact_stream(results, heartbeat, latency, batch):
+    packets = packets_for(results, settings(heartbeat, latency=latency, batch=batch), KEY)
+    assert decode_stream(packets, len(results)) == results
+
+
+def test_a_change_or_a_heartbeat_sends_and_nothing_else_does():
+    assert list(events([A] * 70 + [B] * 70)) == [0, 60, 70, 130]
+
+
+def test_a_packet_is_laid_out_as_the_manual_says():
+    signed = bytes.fromhex("20 0700 01000000 020000 08")
+    assert sent([A, A, C], settings())[2] == signed + hmac.digest(KEY, signed, "sha256")[:4]
+
+
+def test_the_tag_is_rfc_4231s():
+    assert Signer(b"Jefe").tag(b"what do ya want for nothing?").hex() == "5bdcc146"
+
+
+def test_a_quantity_is_sent_when_it_leaves_the_deadband():
+    levels = [100, 110, 90, 111, 101, 100]
+    assert list(events([level << 2 for level in levels], deadband=10)) == [0, 3, 5]
+
+
+def test_debouncing_hides_a_flicker():
+    assert events([A, B, B, A, B, B, B, B], debounce=3) == {0: [(0, A)], 6: [(6, B)]}
+
+
+def test_changes_share_a_packet_within_the_latency():
+    assert events([A, B, C, A, A, A, A], latency=4) == {0: [(0, A)], 5: [(1, B), (2, C), (3, A)]}
+
+
+def test_unfamiliar_goes_at_once():
+    assert list(events([A, A, A | UNFAMILIAR], debounce=5, latency=50)) == [0, 2]
+
+
+def test_a_resting_radio_keeps_changes_and_merges_the_briefest_when_full():
+    results = [A] + [B] * 3 + [C] + [A] * 3 + [B] * 3
+    assert events(results, rest=10)[10] == [(1, B), (4, C), (5, A), (8, B)]
+    full = Packet(sent(results, settings(rest=10, batch=3))[10])
+    assert (full.events, full.merged) == ([(1, B), (5, A), (8, B)], 1)
+
+
+@pytest.mark.parametrize("name", RADIOS)
+@given(results=streams, period=st.sampled_from([0.05, 1, 60]))
+def test_the_duty_cycle_and_the_payload_limit_hold(name, results, period):
+    radio = radio_profile(name)
+    chosen = NodeSettings(period=period, duty_cycle=0.01).policy(Encoding(()), radio)
+    packets = sent(results * 4, chosen)
+    for earlier, later in pairwise(packets):
+        assert radio.airtime_s(len(packets[earlier])) <= 0.01 * (later - earlier) * period + 1e-9
+    for position, packet in packets.items():
+        assert len(packet) <= radio.max_payload
+        assert Packet(packet).events[-1][1] == (results * 4)[position]
+
+
+def test_the_longest_packet_fits_its_radio():
+    policy, writer = Policy(settings(batch=batch_that_fits(51), rest=10**6)), PacketWriter(1, KEY)
+    writer.sensor_errors = writer.radio_errors = 0x3FFF
+    policy.rest(0)
+    for step in range(300):
+        policy.tally[7] = step * 3_000_000 % 2**24
+        observe(policy.tally, 0x3FFC - 4 * (step % 2))
+    assert 45 < len(writer.pack(policy, 0, 0)) <= 51

@@ -1,0 +1,76 @@
+"""Run a leaf kernel's ESP32 machine code under qemu, inside a Linux program written for it."""
+
+import struct
+import subprocess
+
+from quietnode.virtual import cpu
+
+_BASE = 0x400000
+_STUBS, _TABLE, _FUNCTION, _LITERALS, _START, _CODE = (_BASE + 0x200 * n for n in range(1, 7))
+_RESULT = _BASE + 0x8000
+_DATA = _RESULT + 4
+_WRITE, _EXIT = 13, 118
+
+
+def _program(argument_count):
+    code = bytearray()
+
+    def load(register, literal):  # l32r
+        here = (_START + len(code) + 3) & ~3
+        code.extend(struct.pack("<Bh", register << 4 | 1, (_LITERALS + 4 * literal - here) >> 2))
+
+    def move(register, value):  # movi
+        code.extend((register << 4 | 2, 0xA0, value))
+
+    code += b"\x12\xc1\xc0"  # addi a1, a1, -64
+    load(10, 0)
+    move(11, argument_count)
+    move(12, 0)
+    load(13, 1)
+    load(8, 2)
+    code += b"\xe0\x08\x00"  # callx8 a8
+    load(3, 3)
+    code += b"\xa2\x63\x00"  # s32i a10, a3, 0
+    load(4, 4)
+    for call, first_argument in ((_WRITE, 1), (_EXIT, 0)):
+        move(2, call)
+        move(6, first_argument)
+        code += b"\x00\x50\x00"  # syscall
+    return code
+
+
+def _elf_headers(size):
+    identity = b"\x7fELF\x01\x01\x01".ljust(16, b"\0")
+    executable, xtensa, load, read_write_run = 2, 94, 1, 7
+    file = struct.pack("<HHIIIII6H", executable, xtensa, 1, _START, 52, 0, 0x300, 52, 32, 1, 0, 0, 0)
+    return identity + file + cpu.words(load, 0, _BASE, _BASE, size, size, read_write_run, 4096)
+
+
+class Xtensa:
+    def __init__(self, folder):
+        self._path = folder / "kernel.elf"
+
+    def call(self, code, arguments):
+        data, vector = cpu.pack_arguments(arguments, _DATA)
+        image = bytearray(_DATA - _BASE + len(data))
+        illegal = _STUBS + 8
+        parts = {
+            _BASE: _elf_headers(len(image)),
+            _STUBS: b"\x36\x41\x00\x1d\xf0",  # entry; retw.n
+            _TABLE: cpu.words(
+                *(_STUBS if entry in cpu.CONVERSIONS else illegal for entry in range(cpu.TABLE_SIZE))
+            ),
+            _FUNCTION: cpu.function_object(_FUNCTION, _TABLE),
+            _LITERALS: cpu.words(_FUNCTION, _DATA, _CODE, _RESULT, 4 + len(data)),
+            _START: _program(len(arguments)),
+            _CODE: code,
+            _DATA: data,
+        }
+        for address, content in parts.items():
+            image[address - _BASE : address - _BASE + len(content)] = content
+        self._path.write_bytes(image)
+        self._path.chmod(0o700)
+        command = ["qemu-xtensa", "-cpu", "dc233c", self._path]
+        memory = subprocess.run(command, capture_output=True, check=True, timeout=60).stdout
+        cpu.unpack_arguments(arguments, vector, memory[4:], _DATA)
+        return int.from_bytes(memory[:4], "little", signed=True)

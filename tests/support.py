@@ -1,0 +1,64 @@
+"""Small data sets and helpers that several test folders use."""
+
+import os
+from array import array
+
+import numpy as np
+import pytest
+
+from quietcore.model import Model
+from quietcore.scale import channel
+from quietcore.spec import pack_spec
+from quietnode import Board, from_arrays
+from quietnode.files import csv_bytes
+from quietnode.profiles import board_profile
+from quietnode.virtual.simulator import SimulatedBoard
+
+CLASSES = ("idle", "pump", "heater")
+
+
+def needs(available, what):
+    """Skip without it; but in CI, where it has been installed, fail."""
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is missing")
+
+
+def blobs(rows=60, features=3, seed=0, run=5):
+    """Three well-parted classes, which take turns in runs."""
+    centres = np.random.RandomState(99).uniform(0, 100, (3, features)) + 60 * np.eye(3, features)
+    classes = np.arange(rows) // run % 3
+    values = centres[classes] + np.random.RandomState(seed).normal(0, 2, (rows, features))
+    names = [f"x{number}" for number in range(features)]
+    return from_arrays(values.round(), np.array(CLASSES)[classes], features=names)
+
+
+def slope(rows=60, seed=0):
+    values = np.random.RandomState(seed).uniform(0, 100, (rows, 2)).round()
+    return from_arrays(values, values @ [2.0, -1.0] + 0.5, features=["x0", "x1"], task="value")
+
+
+def write_csv(path, data):
+    rows = ([*row, label] for row, label in zip(data.values.tolist(), data.labels.tolist(), strict=True))
+    path.write_bytes(csv_bytes([*data.features, "label"], rows))
+    return path
+
+
+def core_model(kind, features, settings, *, classes=0, rows=1, steps=1, template=(), seed=0):
+    """A model whose readings are its levels, 0 to 4095."""
+    channels = [word for source in range(features) for word in channel(source, 0, 4095)]
+    packed = pack_spec(kind, classes, rows, steps, seed, channels, list(settings), list(template))
+    return Model(packed, 1 << 20)
+
+
+def present(model, readings):
+    model.readings[:-1] = array("i", map(int, readings))
+    return model
+
+
+def quick_board(folder, profile="pico", wrap=lambda port: port):
+    """A Board whose firmware runs wholly on CPython, and that firmware's chip."""
+    folder.mkdir(exist_ok=True)
+    simulated = SimulatedBoard(folder, board_profile(profile), machine_code=False)
+    board, port = Board(profile=profile), wrap(simulated)
+    board.open_port = lambda: port
+    return board, simulated
