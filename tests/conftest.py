@@ -1,7 +1,6 @@
 import json
 import os
 from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -9,9 +8,9 @@ from hypothesis import settings
 from quietnode.cli import main
 from quietnode.home import built_image
 from quietnode.virtual.emulator import find_image
-from support import blobs, needs, write_csv
+from support import PUBLIC_DATA, blobs, needs, write_csv
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 
@@ -25,11 +24,9 @@ def private_home(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def public_data():
     """The folder of public data sets, which are not part of this project."""
-    beside_checkout = Path(__file__).parents[2] / "shared" / "data"
-    folder = Path(os.environ.get("QUIETNODE_DATA", beside_checkout))
-    if not folder.is_dir():
+    if not PUBLIC_DATA.is_dir():
         pytest.skip("the public data sets are absent: set QUIETNODE_DATA")
-    return folder
+    return PUBLIC_DATA
 
 
 @pytest.fixture
@@ -68,5 +65,7 @@ def blobs_csv(tmp_path):
 
 @pytest.fixture(scope="session")
 def image():
-    needs(os.environ.get("QUIETNODE_IMAGE") or built_image().exists(), "the Pico image (make image)")
+    needs(
+        os.environ.get("QUIETNODE_IMAGE") or built_image().exists(), "the Pico image (make image)"
+    )
     return find_image(None)

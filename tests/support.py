@@ -2,6 +2,7 @@
 
 import os
 from array import array
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from quietnode.files import csv_bytes
 from quietnode.profiles import board_profile
 from quietnode.virtual.simulator import SimulatedBoard
 
+PUBLIC_DATA = Path(os.environ.get("QUIETNODE_DATA", Path(__file__).parents[2] / "shared" / "data"))
 CLASSES = ("idle", "pump", "heater")
 
 
@@ -38,7 +40,9 @@ def slope(rows=60, seed=0):
 
 
 def write_csv(path, data):
-    rows = ([*row, label] for row, label in zip(data.values.tolist(), data.labels.tolist(), strict=True))
+    rows = (
+        [*row, label] for row, label in zip(data.values.tolist(), data.labels.tolist(), strict=True)
+    )
     path.write_bytes(csv_bytes([*data.features, "label"], rows))
     return path
 
@@ -53,6 +57,11 @@ def core_model(kind, features, settings, *, classes=0, rows=1, steps=1, template
 def present(model, readings):
     model.readings[:-1] = array("i", map(int, readings))
     return model
+
+
+def board_script(name, **constants):
+    lines = "".join(f"{constant} = {value!r}\n" for constant, value in constants.items())
+    return lines + (Path(__file__).parent / "on_board" / f"{name}.py").read_text()
 
 
 def quick_board(folder, profile="pico", wrap=lambda port: port):

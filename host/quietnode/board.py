@@ -47,7 +47,7 @@ class Board:
         folder: Path | None = None,
         progress: Progress = silently,
     ) -> None:
-        self.port = self._device = port
+        self.port = self.device = port
         self.kind = port if port in ("sim", "emu") else "hardware"
         self.progress = progress
         #: Requests sent again, and jobs begun again, so far.
@@ -67,7 +67,7 @@ class Board:
             self.open_port = lambda: simulated
         elif self.kind == "emu":
             emulated = EmulatedPico(self._image, self._folder or home_folder("emu"))
-            self._device = self._resources.enter_context(emulated).device
+            self.device = self._resources.enter_context(emulated).device
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -186,7 +186,7 @@ class Board:
     @contextmanager
     def _at_repl(self) -> Iterator[tuple[Flasher, Survey]]:
         """Afterwards the board's main.py runs again, whosever it is."""
-        flasher = Flasher(self._device, self._timeout_s)
+        flasher = Flasher(self.device, self._timeout_s)
         try:
             yield flasher, flasher.survey()
         finally:
@@ -214,4 +214,4 @@ class Board:
                     link.say_goodbye()
 
     def _open_serial(self) -> Port:
-        return open_serial(self._device, _BAUD, TICK_S, self._timeout_s / 2)
+        return open_serial(self.device, _BAUD, TICK_S, self._timeout_s / 2)

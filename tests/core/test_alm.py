@@ -2,12 +2,16 @@ import math
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_digits
 
 from quietcore import spec
 from quietcore.alm_paper import LOWER, PATH, UPPER, VECTORS
+from quietcore.reservoir import Reservoir
 from support import core_model, present
 
-CURVE = [word for main in (0, 1) for unit in ((33, 1, 3), (17, 9, 2)) for word in (main, 1 - main, *unit)]
+CURVE = [
+    word for main in (0, 1) for unit in ((33, 1, 3), (17, 9, 2)) for word in (main, 1 - main, *unit)
+]
 
 
 def test_the_additive_rule_meets_its_check_vector():
@@ -21,7 +25,10 @@ def test_the_additive_rule_meets_its_check_vector():
         spread = alm.search() // 4
         answers.append((alm.scores[0], spread))
     assert answers == [(-13653, 308), (10144, 208), (29156, 980)]
-    assert (sum(alm.state[0 : alm.words : 2]), sum(alm.state[1 : alm.words : 2])) == (11807922, 89434)
+    assert (sum(alm.state[0 : alm.words : 2]), sum(alm.state[1 : alm.words : 2])) == (
+        11807922,
+        89434,
+    )
 
 
 def one_plane(alpha2, alpha1, targets):
@@ -59,3 +66,18 @@ def test_novelty_is_higher_where_nothing_was_learned(kind):
         present(model, [500]).learn(1000)
     assert present(model, [500]).classify() & 3 == 0
     assert present(model, [3500]).classify() & 3 == 1
+
+
+def test_replay_rescues_learning_from_rows_sorted_by_class():
+    images, digits = load_digits(n_class=4, return_X_y=True)
+    levels, accuracies = images[:300] * 255, []
+    units = [word for main in range(64) for word in (main, (main + 1) % 64, 5, 3, 1)]
+    for replays in (False, True):
+        model = core_model(spec.ALM, 64, [128, 128, *units], classes=4)
+        teacher = Reservoir(model) if replays else model
+        for row in np.argsort(digits[:200], kind="stable"):
+            present(model, levels[row])
+            teacher.learn(int(digits[row]))
+        answers = [present(model, row).classify() >> 2 for row in levels[200:]]
+        accuracies.append(np.mean(answers == digits[200:300]))
+    assert accuracies[0] < 0.5 < 0.85 < accuracies[1]

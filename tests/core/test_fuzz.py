@@ -41,7 +41,9 @@ def mutated(content, dice):
 def test_the_frame_reader_passes_only_sound_frames():
     dice, reader, accepted = random.Random(0), FrameReader(MAX_REQUEST_PAYLOAD), 0
     for _ in range(INPUTS):
-        frame = pack_frame(dice.randrange(256), dice.randrange(256), dice.randbytes(dice.randrange(119)))
+        frame = pack_frame(
+            dice.randrange(256), dice.randrange(256), dice.randbytes(dice.randrange(119))
+        )
         reader.reset()
         for byte in dice.choice((mutated(frame, dice), dice.randbytes(9) + frame)):
             if reader.feed(byte):
@@ -67,12 +69,19 @@ def test_a_model_file_is_refused_or_works_even_with_a_valid_checksum():
     data = {"som": blobs(12), "alm": blobs(12, 4), "linear": slope(12)}
     files = [
         train(data[model], data[model], Options(model=model, epochs=1, **more)).model.to_bytes()
-        for model, more in (("som", {"map": (2, 2)}), ("alm", {"nodes": 2}), ("linear", {}), ("alm", {"rule": "paper", "nodes": 2}))
+        for model, more in (
+            ("som", {"map": (2, 2)}),
+            ("alm", {"nodes": 2}),
+            ("linear", {}),
+            ("alm", {"rule": "paper", "nodes": 2}),
+        )
     ]
     for _ in range(INPUTS):
         body = mutated(dice.choice(files)[:-4], dice)
         with suppress(InputError):
-            core = NodeFile.from_bytes(body + struct.pack("<I", zlib.crc32(body)), "file").model.core
+            core = NodeFile.from_bytes(
+                body + struct.pack("<I", zlib.crc32(body)), "file"
+            ).model.core
             opened += 1
             core.readings[:] = array("i", (dice.randint(-(2**29), 2**29) for _ in core.readings))
             assert 0 <= core.classify() < 2**14
@@ -82,7 +91,12 @@ def test_a_model_file_is_refused_or_works_even_with_a_valid_checksum():
 
 def test_well_formed_requests_with_impossible_contents_are_refused_cleanly(tmp_path):
     _, simulated = quick_board(tmp_path)
-    server, dice, sequence, verdicts = simulated.module("quietfw.server").Server(), random.Random(3), 0, set()
+    server, dice, sequence, verdicts = (
+        simulated.module("quietfw.server").Server(),
+        random.Random(3),
+        0,
+        set(),
+    )
 
     def ask(kind, payload=b""):
         nonlocal sequence
@@ -90,7 +104,9 @@ def test_well_formed_requests_with_impossible_contents_are_refused_cleanly(tmp_p
         reply = server.answer(sequence & 0xFF, kind, payload)
         verdicts.add(reply[5])
         if reply[5] == protocol.FAILED:
-            assert kind == protocol.OPEN_STORED or kind == protocol.READ_FILE, reply[HEADER_BYTES:-4]
+            assert kind == protocol.OPEN_STORED or kind == protocol.READ_FILE, reply[
+                HEADER_BYTES:-4
+            ]
         return reply[5] == protocol.OK
 
     setups = [(group, setup) for group, setup in cases() if group != selftest.WINDOW]
@@ -105,7 +121,9 @@ def test_well_formed_requests_with_impossible_contents_are_refused_cleanly(tmp_p
             ask(protocol.SET_POLICY, dice.choice((policy, mutated(policy, dice))))
             for _ in range(12):
                 kind = dice.choice((protocol.LEARN, protocol.CLASSIFY, dice.randrange(0x12, 0x28)))
-                rows = bytes(dice.choice((0, 0, 0, 2, 4, 0x81, 0xFF)) for _ in range(dice.randrange(119)))
+                rows = bytes(
+                    dice.choice((0, 0, 0, 2, 4, 0x81, 0xFF)) for _ in range(dice.randrange(119))
+                )
                 ask(kind, dice.choice((rows, mutated(rows[:8], dice))))
     assert verdicts >= {protocol.OK, protocol.REFUSED}
 

@@ -31,7 +31,9 @@ def find_kernels():
     found = {}
     for name, path in sources().items():
         if name.startswith("quietcore."):
-            functions = [n for n in ast.parse(path.read_text()).body if isinstance(n, ast.FunctionDef)]
+            functions = [
+                n for n in ast.parse(path.read_text()).body if isinstance(n, ast.FunctionDef)
+            ]
             for place, kernel in enumerate(n for n in functions if n.decorator_list):
                 found[getattr(importlib.import_module(name), kernel.name).__code__] = (name, place)
     return found

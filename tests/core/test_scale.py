@@ -41,4 +41,10 @@ def test_unfamiliar_holds_until_well_below_the_threshold():
     model = trained_on_the_top_of_the_range()
     shares = (0.9, 1.1, 0.9, 0.7, 0.9)
     results = [present(model, [4095 - share * model.threshold]).classify() for share in shares]
-    assert [result & STATUS_MASK == UNFAMILIAR for result in results] == [False, True, True, False, False]
+    assert [result & STATUS_MASK == UNFAMILIAR for result in results] == [
+        False,
+        True,
+        True,
+        False,
+        False,
+    ]

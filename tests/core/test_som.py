@@ -24,7 +24,9 @@ def test_the_pruned_search_finds_what_brute_force_finds(features, neurons, seed,
     weights = random.randint(0, 65521, (neurons, features))
     if with_ties:
         weights = weights[random.randint(0, min(neurons, 2), neurons)]
-    np.frombuffer(som.state, np.uint16)[: som.labels_at].reshape(neurons, -1)[:, :features] = weights
+    np.frombuffer(som.state, np.uint16)[: som.labels_at].reshape(neurons, -1)[:, :features] = (
+        weights
+    )
     for levels in random.randint(0, 4096, (4, features)):
         distances = (((levels * 16 + 8 - weights) >> 4) ** 2).sum(1)
         present(model, levels).prepare()
@@ -126,7 +128,9 @@ def test_glide_is_nearly_geometric(start, end, done):
 
 
 def test_the_generator_is_uniform_and_follows_its_seed():
-    first, again, other = ([random.below(10) for _ in range(5000)] for random in map(Random, (1, 1, 2)))
+    first, again, other = (
+        [random.below(10) for _ in range(5000)] for random in map(Random, (1, 1, 2))
+    )
     assert first == again != other
     chi_squared = sum((count - 500) ** 2 / 500 for count in np.bincount(first))
     assert chi_squared < 27.9  # The 0.1% point with 9 degrees of freedom.

@@ -17,9 +17,9 @@ from quietnode.profiles import RADIOS, radio_profile
 
 KEY = bytes(range(32))
 A, B, C = 0, 4, 8
-streams = st.lists(st.tuples(st.sampled_from([A, B, C, B | UNFAMILIAR, 0x3FFC]), st.integers(1, 9)), min_size=1).map(
-    lambda runs: [result for result, length in runs for _ in range(length)]
-)
+streams = st.lists(
+    st.tuples(st.sampled_from([A, B, C, B | UNFAMILIAR, 0x3FFC]), st.integers(1, 9)), min_size=1
+).map(lambda runs: [result for result, length in runs for _ in range(length)])
 
 
 def settings(heartbeat=60, deadband=0, debounce=1, latency=0, batch=8, rest=0):

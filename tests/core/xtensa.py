@@ -42,7 +42,9 @@ def _program(argument_count):
 def _elf_headers(size):
     identity = b"\x7fELF\x01\x01\x01".ljust(16, b"\0")
     executable, xtensa, load, read_write_run = 2, 94, 1, 7
-    file = struct.pack("<HHIIIII6H", executable, xtensa, 1, _START, 52, 0, 0x300, 52, 32, 1, 0, 0, 0)
+    file = struct.pack(
+        "<HHIIIII6H", executable, xtensa, 1, _START, 52, 0, 0x300, 52, 32, 1, 0, 0, 0
+    )
     return identity + file + cpu.words(load, 0, _BASE, _BASE, size, size, read_write_run, 4096)
 
 
@@ -58,7 +60,10 @@ class Xtensa:
             _BASE: _elf_headers(len(image)),
             _STUBS: b"\x36\x41\x00\x1d\xf0",  # entry; retw.n
             _TABLE: cpu.words(
-                *(_STUBS if entry in cpu.CONVERSIONS else illegal for entry in range(cpu.TABLE_SIZE))
+                *(
+                    _STUBS if entry in cpu.CONVERSIONS else illegal
+                    for entry in range(cpu.TABLE_SIZE)
+                )
             ),
             _FUNCTION: cpu.function_object(_FUNCTION, _TABLE),
             _LITERALS: cpu.words(_FUNCTION, _DATA, _CODE, _RESULT, 4 + len(data)),

@@ -1,0 +1,167 @@
+"""Models on a board's flash, and readings from its sensor."""
+
+import csv
+import struct
+import zlib
+from itertools import count
+
+import numpy as np
+import pytest
+
+from faults import Sabotaged
+from quietnode import AdcSettings, NodeFile, Options, load, pull, train, window_features
+from quietnode.home import home_folder
+from support import blobs, quick_board
+
+PLUGIN = "COLUMNS = ('x2', 'x1', 'x0')\ndef read(readings):\n    readings[0] = 7\n"
+
+
+@pytest.fixture
+def model_file(tmp_path):
+    train(blobs(), options=Options(map=(3, 2), epochs=2)).model.save(tmp_path / "model.qnm")
+    return tmp_path / "model.qnm"
+
+
+@pytest.fixture
+def plugin(tmp_path):
+    (tmp_path / "sensor.py").write_text(PLUGIN)
+    return tmp_path / "sensor.py"
+
+
+def test_a_model_and_its_settings_go_to_the_board_and_back(cli, model_file, blobs_csv, tmp_path):
+    loaded = cli("load", model_file, "--period", 5, "--heartbeat", 2, "--json").json
+    pulled = cli("pull", tmp_path / "back.qnm", "--json").json
+    pushed = cli("push", blobs_csv, "--json").json
+    assert loaded == pulled
+    assert NodeFile.open(tmp_path / "back.qnm").settings.period == 5
+    assert (pushed["model"]["sha256"], pushed["accuracy"]) == (loaded["model"]["sha256"], 1)
+    assert (pushed["parity"]["mismatches"], pushed["radio"]["packets"]) == (0, 36)
+
+
+def test_run_and_flash_leave_the_stored_model_alone(cli, model_file, blobs_csv):
+    cli("load", model_file)
+    before = (home_folder("sim") / "quietnode.model").read_bytes()
+    assert cli("run", blobs_csv, "--model", "linear").status == cli("flash").status == 0
+    assert (home_folder("sim") / "quietnode.model").read_bytes() == before
+    assert cli("info", "--json").json["board"]["has_model"]
+
+
+def test_a_new_model_keeps_the_nodes_settings_plugin_and_key(cli, model_file, plugin):
+    first = cli("load", model_file, "--sensor", plugin, "--period", 5, "--json").json
+    assert cli("load", model_file, "--json").json == first
+    assert cli("load", model_file, "--new-key", "--json").json["node"] != first["node"]
+    assert cli("load", model_file, "--sensor", "none", "--json").json["node"] is None
+
+
+def test_a_pulled_file_holds_no_key_and_its_code_is_not_run_elsewhere(
+    cli, model_file, plugin, tmp_path, monkeypatch
+):
+    cli("load", model_file, "--sensor", plugin)
+    cli("pull", tmp_path / "back.qnm")
+    key = (home_folder("sim") / "quietnode.identity").read_bytes()[3:35]
+    assert key not in (tmp_path / "back.qnm").read_bytes()
+    assert (home_folder() / "nodes.sqlite").stat().st_mode & 0o077 == 0
+    monkeypatch.setenv("QUIETNODE_HOME", str(tmp_path / "elsewhere"))
+    assert "name the plug-in with --sensor" in cli("load", tmp_path / "back.qnm").refusal()
+
+
+def test_an_empty_board_says_what_to_do(cli, blobs_csv, tmp_path):
+    assert "quietnode load" in cli("push", blobs_csv).refusal()
+    assert "quietnode load" in cli("pull", tmp_path / "out.qnm").refusal()
+    assert not (tmp_path / "out.qnm").exists()
+
+
+def resealed(body):
+    return body + struct.pack("<I", zlib.crc32(body))
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda file: file[:-9], "cut short"),
+        (lambda file: file[:6], "cut short"),
+        (lambda file: file[:200] + bytes([file[200] ^ 1]) + file[201:], "damaged"),
+        (lambda file: resealed(file[:4] + b"\2" + file[5:-4]), "needs a newer quietnode"),
+        (lambda file: b"", "not a quietnode model"),
+        (lambda file: file + bytes(2**20), "not a quietnode model"),
+    ],
+)
+def test_a_bad_model_file_is_refused_by_name_and_overwrites_nothing(
+    cli, model_file, tmp_path, damage, cause
+):
+    cli("load", model_file)
+    before = (home_folder("sim") / "quietnode.model").read_bytes()
+    (tmp_path / "bad.qnm").write_bytes(damage(model_file.read_bytes()))
+    line = cli("load", tmp_path / "bad.qnm").refusal()
+    assert cause in line
+    assert "bad.qnm" in line
+    assert (home_folder("sim") / "quietnode.model").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "cause"),
+    [
+        ("def read(:", (), "sensor.py does not compile"),
+        ("x = 1", (), "must define COLUMNS"),
+        (PLUGIN.replace("7", "7.5"), (), "TypeError"),
+        (PLUGIN.replace("x0", "y"), (), "needs 'x0'"),
+        (PLUGIN, ("--modem", "sx1262"), "--frequency-mhz"),
+        (PLUGIN, ("--modem", "espnow"), "needs an ESP32"),
+        (PLUGIN, ("--save-hours", 0.1), "--save-hours"),
+        (PLUGIN, ("--harmonics", "16"), "harmonic 16"),
+    ],
+)
+def test_a_node_that_could_not_work_is_refused(cli, model_file, plugin, source, flags, cause):
+    plugin.write_text(source)
+    assert cause in cli("load", model_file, "--sensor", plugin, *flags).refusal()
+    assert not cli("info", "--json").json["board"]["has_model"]
+
+
+def test_ctrl_c_at_any_point_of_a_load_leaves_a_whole_model(tmp_path, model_file):
+    old, new = (
+        NodeFile.open(model_file).model,
+        train(blobs(), options=Options(model="linear")).model,
+    )
+
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    held = set()
+    for write in count(1):
+        board, simulated = quick_board(tmp_path / "flash")
+        load(board, old)
+        port = Sabotaged(simulated, [write], interrupt)
+        board.open_port = lambda port=port: port
+        try:
+            load(board, new)
+            break
+        except KeyboardInterrupt:
+            held.add(pull(board).model.sha256)
+    assert held == {old.sha256, new.sha256}
+
+
+def test_recording_adds_labelled_rows_and_never_mixes_sensors(cli, plugin, tmp_path):
+    out = tmp_path / "rows.csv"
+    for label in ("on", "=off"):
+        assert cli("record", out, "--sensor", plugin, "--rows", 2, "--label", label).status == 0
+    assert "other columns" in cli("record", out).refusal()
+    assert out.read_text().split() == ["x2,x1,x0,label", *["7,0,0,on"] * 2, *["7,0,0,'=off"] * 2]
+
+
+def test_a_waveforms_features_are_those_that_the_board_records(cli, tmp_path):
+    from quietnode import record
+
+    counts = (2048 + 900 * np.sin(np.arange(3 * 128) * np.pi / 16)).astype(int)
+    board, simulated = quick_board(tmp_path / "flash")
+    simulated.chip.analog, recorded = iter(counts.tolist()), []
+    record(board, 2, recorded.append)
+
+    path = tmp_path / "wave.csv"
+    path.write_text(
+        "adc,state\n" + "".join(f"{c},{'ab'[at > 200]}\n" for at, c in enumerate(counts))
+    )
+    assert cli("features", path, tmp_path / "out.csv", "--label", "state").status == 0
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
+    assert [row.pop("label") for row in rows] == ["a", "", "b"]
+    assert [{name: int(cell) for name, cell in row.items()} for row in rows[1:]] == recorded
+    assert window_features(counts, AdcSettings())[0, 4] == pytest.approx(5000, abs=2)

@@ -1,0 +1,251 @@
+"""The node left alone, in simulated time."""
+
+import io
+from itertools import count, cycle, pairwise
+from types import SimpleNamespace
+from unittest.mock import Mock, call
+
+import numpy as np
+import pytest
+
+from quietcore.modelfile import RESERVOIR
+from quietcore.packet import Packet
+from quietnode import NodeFile, Options, Registry, Station, load, pull, train
+from support import blobs, quick_board, slope
+
+PLUGIN = """
+import probe
+COLUMNS = ("x0", "x1", "x2")
+def read(readings):
+    readings[0], readings[1], readings[2], truth = probe.read()
+    return truth
+"""
+DATA = blobs(90)
+ROWS = {name: [*map(int, DATA.values[DATA.labels == name][0]), None] for name in set(DATA.labels)}
+
+
+class Rig:
+    """A deployed node whose sensor gives what `feed` was last told."""
+
+    def __init__(self, folder, options=None, data=DATA, profile="pico", modules=(), **settings):
+        self.board, self.node = quick_board(folder / "flash", profile)
+        self.chip, self.station = self.node.chip, Station(Registry())
+        self.chip.extra_modules = {"probe": SimpleNamespace(read=self._read), **dict(modules)}
+        self.node.reset()
+        self.times_s = []
+        self.feed([ROWS["idle"]])
+        (folder / "sensor.py").write_text(PLUGIN)
+        self.model = train(data, data, options or Options(map=(3, 2), epochs=2)).model
+        load(
+            self.board, self.model, sensor=str(folder / "sensor.py"), **({"period": 10} | settings)
+        )
+        self.node.reset()
+        self.times_s.clear()
+
+    def feed(self, rows):
+        self._rows = cycle(rows)
+
+    def _read(self):
+        self.times_s.append(self.chip.now_us / 1e6)
+        row = next(self._rows)
+        if isinstance(row, Exception):
+            raise row
+        return row
+
+    def sample(self, samples, rows=None):
+        """What the base station hears over so many samples."""
+        if rows:
+            self.feed(rows)
+        goal = len(self.times_s) + samples
+        self.node.run_until(lambda: len(self.times_s) >= goal, 1e7)
+        line = bytes(self.chip.uart_sent)
+        self.chip.uart_sent.clear()
+        return self.station.receive(line)
+
+
+def test_it_boots_alone_samples_on_time_sleeps_and_feeds_the_watchdog(tmp_path):
+    rig = Rig(tmp_path, markers=True)
+    records = rig.sample(6, [ROWS["idle"]] * 3 + [ROWS["pump"]] * 3)
+    assert [(record.position, record.result) for record in records] == [(0, "idle"), (3, "pump")]
+    assert np.diff(rig.times_s) == pytest.approx(10, abs=0.002)
+    assert rig.chip.slept_ms > 0.99 * 50_000
+    assert max(np.diff(rig.chip.watchdog_fed_us)) < 2e6
+    assert [sum(level for _, level in rig.chip.pin_changes[pin]) for pin in (14, 15)] == [6, 2]
+
+
+def test_it_stays_out_of_light_sleep_on_usb(tmp_path):
+    rig = Rig(tmp_path)
+    rig.node.module("machine").mem32[0x50110050] = 1 << 16
+    assert rig.sample(3)
+    assert rig.chip.slept_ms == 0
+
+
+def test_the_period_holds_when_the_ticks_wrap(tmp_path):
+    rig = Rig(tmp_path)
+    rig.chip.now_us = (2**30 - 25_000) * 1000
+    rig.node.reset()
+    rig.sample(6)
+    assert np.diff(rig.times_s) == pytest.approx(10, abs=0.002)
+
+
+def test_a_sensor_error_is_reported_and_the_loop_goes_on(tmp_path):
+    records = Rig(tmp_path).sample(4, [ROWS["idle"], OSError(5), OSError(5), ROWS["idle"]])
+    assert [(record.status, record.result, record.sensor_errors) for record in records] == [
+        ("ok", "idle", 0),
+        ("sensor_fault", None, 1),
+        ("ok", "idle", 2),
+    ]
+
+
+def test_a_radio_error_is_counted_and_loses_no_change(tmp_path):
+    rig = Rig(tmp_path)
+    machine = rig.node.module("machine")
+    working = machine.UART
+    machine.UART = Mock(side_effect=[OSError(19), OSError(19), working()])
+    records = rig.sample(3, [ROWS["idle"], ROWS["pump"], ROWS["pump"]])
+    assert [(record.result, record.radio_errors) for record in records] == [
+        ("idle", 2),
+        ("pump", 2),
+    ]
+
+
+def test_a_host_can_reach_it_and_it_goes_back_to_work_with_or_without_a_goodbye(
+    tmp_path, monkeypatch
+):
+    rig = Rig(tmp_path)
+    boots = [rig.sample(2)[0]]
+    for _ in range(2):
+        assert pull(rig.board).model.sha256 == rig.model.sha256
+        assert rig.node.module("machine").mem32[0x40058000] == 0
+        boots.append(rig.sample(1)[0])
+        monkeypatch.setattr("quietnode.link.Link.say_goodbye", lambda link: None)
+    assert [(record.sequence, record.lost) for record in boots] == [(0, 0), (4096, 0), (8192, 0)]
+
+
+def test_sequence_numbers_run_on_from_block_to_block(tmp_path):
+    rig = Rig(tmp_path, heartbeat=1, period=0.01, duty_cycle=1, radio="802.15.4")
+    records = rig.sample(4100)
+    assert [record.sequence for record in records] == list(range(4100))
+    assert not any(record.lost for record in records)
+
+
+def test_a_map_follows_drift_saves_rarely_and_continues_after_a_reboot(tmp_path):
+    rig = Rig(tmp_path, learn=True, period=60, save_hours=1)
+    rig.chip.rename = Mock(wraps=rig.chip.rename)
+    rig.sample(150)
+    assert sum(made.args[1] == "quietnode.model" for made in rig.chip.rename.mock_calls) == 2
+    rig.node.reset()
+    rig.sample(5)
+    learned = pull(rig.board).model
+    assert learned.core.step == rig.model.core.step + 120 + 5
+    assert learned.state[:-6] != rig.model.state[:-6]
+
+
+def test_a_map_does_not_get_used_to_the_unfamiliar(tmp_path):
+    rig = Rig(tmp_path, learn=True)
+    assert rig.sample(50, [[900, 900, 900, None]])[0].status == "unfamiliar"
+    assert pull(rig.board).model.sha256 == rig.model.sha256
+
+
+def test_replay_rows_are_rehearsed_and_kept_with_what_the_field_adds(tmp_path):
+    rig = Rig(tmp_path, Options(model="linear"), learn=True, replay=DATA)
+    rig.sample(20, [[*ROWS["pump"][:3], "pump"], ROWS["idle"]])
+    pulled = pull(rig.board)
+    assert pulled.model.core.step == rig.model.core.step + 10 * 4
+    assert np.frombuffer(pulled.sections[RESERVOIR], np.int32)[-1] == len(DATA) + 10
+
+
+def test_a_quantity_is_learned_from_the_sensors_truth(tmp_path):
+    rig = Rig(tmp_path, Options(model="alm", epochs=3), slope(200), learn=True, heartbeat=1)
+    records = rig.sample(40, [[50, 50, 0, 120]])
+    assert (records[0].result, records[-1].result) == pytest.approx((50, 120), abs=6)
+
+
+class PowerCutError(BaseException):
+    pass
+
+
+def test_a_power_cut_at_any_write_of_a_save_leaves_a_whole_model(tmp_path):
+    rig = Rig(tmp_path, Options(model="linear"), learn=True, period=3600, save_hours=1)
+    chip, flash = rig.chip, tmp_path / "flash"
+    files, steps = {path: path.read_bytes() for path in flash.iterdir()}, set()
+    real_open, real_rename = chip.open, chip.rename
+
+    def cut_power_at(moment):
+        moments = count()
+
+        def survive():
+            if next(moments) == moment:
+                raise PowerCutError
+
+        class Failing(io.FileIO):
+            def write(self, content):
+                content = bytes(content)
+                super().write(content[: len(content) // 2])
+                survive()
+                super().write(content[len(content) // 2 :])
+
+        chip.open = lambda name, mode: (
+            Failing(flash / name, "w") if "w" in mode else real_open(name, mode)
+        )
+        chip.rename = lambda old, new: (survive(), real_rename(old, new), survive())
+
+    for moment in count():
+        for path, content in files.items():
+            path.write_bytes(content)
+        cut_power_at(moment)
+        rig.node.reset()
+        try:
+            rig.sample(1, [[*ROWS["pump"][:3], "pump"]])
+            break
+        except PowerCutError:
+            chip.open, chip.rename = real_open, real_rename
+            steps.add(
+                NodeFile.open(flash / "quietnode.model").model.core.step - rig.model.core.step
+            )
+            rig.node.reset()
+            rig.sample(1, [ROWS["pump"]])
+            assert rig.node.node._field
+    assert (steps, moment > 12) == ({0, 4}, True)
+
+
+def test_esp_now_follows_its_documented_calls(tmp_path):
+    radio = Mock()
+    modules = {"espnow": radio.espnow, "network": radio.network}
+    Rig(tmp_path, profile="esp32", modules=modules, radio="esp-now", channel=6).sample(1)
+    station, link, everyone = call.network.WLAN(), call.espnow.ESPNow(), b"\xff" * 6
+    packet = radio.espnow.ESPNow.return_value.send.call_args.args[1]
+    assert radio.mock_calls[2:] == [
+        station.active(True),
+        station.config(channel=6),
+        link.active(True),
+        link.add_peer(everyone),
+        link.send(everyone, packet),
+        link.active(False),
+        station.active(False),
+    ]
+    assert len(Packet(packet).events) == 1
+
+
+@pytest.mark.parametrize("chip", ["sx1262", "sx1276"])
+def test_lora_follows_its_drivers_documented_calls(tmp_path, chip):
+    modem, made = Mock(spec=["send", "sleep"]), []
+
+    # The constructors as the driver's README gives them.
+    def sx1262(spi, cs, busy, dio1=None, reset=None, lora_cfg=None):
+        made.append(lora_cfg)
+        return modem
+
+    def sx1276(spi, cs, dio0=None, dio1=None, reset=None, lora_cfg=None):
+        made.append(lora_cfg)
+        return modem
+
+    driver = SimpleNamespace(SX1262=sx1262, SX1276=sx1276)
+    settings = {"modem": chip, "frequency_mhz": 868.1, "radio": "lora-sf9", "heartbeat": 1}
+    rig = Rig(tmp_path, modules={"lora": driver}, **settings)
+    rig.sample(7)
+    expected = {"freq_khz": 868_100, "sf": 9, "bw": "125", "coding_rate": 5, "preamble_len": 8}
+    assert made[0].items() >= expected.items()
+    assert [name for name, _, _ in modem.mock_calls] == ["send", "sleep"] * 4
+    positions = [Packet(sent.args[0]).events[0][0] for sent in modem.send.mock_calls]
+    assert {later - earlier for earlier, later in pairwise(positions)} == {2}

@@ -1,0 +1,114 @@
+"""What the learners make of awkward data, and the map's quality measures."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from minisom import MiniSom
+
+from bench import lattice
+from quietcore.som_update import RECT8
+from quietnode import InputError, Options, from_arrays, train
+from quietnode.encoding import usual_range
+from quietnode.quality import map_quality, neighbours_of, weights_of
+from support import blobs
+
+LEARNERS = [Options(map=(3, 3), epochs=3), Options(model="alm", epochs=3), Options(model="linear")]
+
+
+def accuracy(change, options):
+    data, test = (replace(part, values=change(part.values)) for part in (blobs(), blobs(seed=1)))
+    return train(data, test, options).score["accuracy"]
+
+
+@pytest.mark.parametrize("options", LEARNERS)
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda values: values * 1e-200,
+        lambda values: values * 1e200,
+        lambda values: values + 1e12,
+        lambda values: values * [0, 1, 1] + 7,
+    ],
+    ids=["tiny", "huge", "offset", "constant"],
+)
+def test_magnitudes_do_not_matter(change, options):
+    assert accuracy(change, options) == 1
+
+
+def test_a_range_beyond_floats_is_refused_by_column():
+    with pytest.raises(InputError, match="'x0'"):
+        accuracy(lambda values: (values - 80) * 2e306, LEARNERS[0])
+
+
+@pytest.mark.parametrize("options", LEARNERS)
+@pytest.mark.parametrize("spike", [1e4, -1e30])
+def test_one_spike_does_not_squash_a_feature(options, spike):
+    data = blobs()
+    data.values[7] = spike
+    assert train(data, blobs(seed=1), options).score["accuracy"] == 1
+
+
+def test_only_wild_values_are_left_out_of_a_range():
+    assert usual_range(np.arange(100.0)) == (0, 99)
+    assert usual_range(np.r_[np.zeros(999), 5]) == (0, 5)
+    assert usual_range(np.r_[np.zeros(997), 8, 8, 1e9]) == (0, 9)
+    assert usual_range(np.r_[np.arange(81.0), 1e9]) == (0, 90)
+
+
+@pytest.mark.parametrize("options", LEARNERS)
+def test_one_class_is_learned_and_the_others_are_unfamiliar(options):
+    data, test = blobs(90), blobs(seed=1)
+    outcome = train(data.take(data.labels == "idle"), test, options)
+    assert set(outcome.predictions.values) == {"idle"}
+    assert outcome.predictions.unfamiliar[test.labels != "idle"].all()
+    assert outcome.predictions.unfamiliar[test.labels == "idle"].mean() < 0.3
+
+
+def test_named_pairs_let_the_alm_learn_an_interaction():
+    values = np.random.RandomState(0).uniform(-1, 1, (600, 4))
+    data = from_arrays(values, values[:, 0] * values[:, 2] > 0, features=list("abcd"))
+    alone, paired = (
+        train(data, options=Options(model="alm", epochs=5, pairs=pairs)).score["accuracy"]
+        for pairs in ((), (("a", "c"),))
+    )
+    assert alone < 0.7 < 0.9 < paired
+
+
+def test_a_users_own_template_filters_like_the_built_in_one(tmp_path):
+    path = tmp_path / "grow.toml"
+    path.write_text(
+        "feedback = [[0,0,0],[0,0,0],[0,0,0]]\ncontrol = [[0,1,0],[1,1,1],[0,1,0]]\nbias = 4"
+    )
+    own, built_in, other = (
+        train(
+            blobs(30, 6), options=Options(model="linear", epochs=1, filter=name, frame=(3, 2))
+        ).model.state
+        for name in (str(path), "dilate", "edges")
+    )
+    assert own == built_in != other
+
+
+def test_quantization_and_topographic_error_equal_minisoms():
+    data = from_arrays(np.random.RandomState(0).rand(300, 3))
+    outcome = train(data, data, Options(map=(5, 4), epochs=3))
+    peer, samples = MiniSom(4, 5, 3), outcome.model.samples(data)
+    peer._weights = weights_of(outcome.model.core.learner).reshape(4, 5, 3)
+    assert outcome.quality.quantization_error == pytest.approx(peer.quantization_error(samples))
+    assert outcome.quality.et1 == pytest.approx(peer.topographic_error(samples))
+    assert outcome.quality.et1 > 0
+
+
+def test_the_measures_of_a_folded_line_are_those_worked_out_by_hand():
+    weights, samples = np.array([[0.0], [3], [1], [7]]), np.array([[0.1], [2.9]])
+    quality = map_quality(weights, neighbours_of(4, 1, RECT8), samples)
+    assert (quality.quantization_error, quality.dead_percent) == pytest.approx((0.1, 50))
+    assert (quality.et1, quality.et2, quality.et3) == (
+        0.5,
+        (0 + 1 + 0.5 + 0) / 4,
+        (1 + 0 + 1 + 1) / 4,
+    )
+
+
+def test_a_random_map_orders_perfectly_on_the_papers_lattice():
+    assert lattice.is_perfect(lattice.train_map(6, seed=0))

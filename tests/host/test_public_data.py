@@ -1,0 +1,38 @@
+"""One seed of a few public sets. `make reproduce` runs them all."""
+
+import pytest
+
+from bench import tasks
+
+
+@pytest.fixture
+def clean(public_data):
+    return public_data / "clean"
+
+
+def test_nilm_on_sim(cli, clean):
+    summary = cli(
+        "run", clean / "nilm_lab.train.csv", "--test", clean / "nilm_lab.test.csv", "--json"
+    ).json
+    assert summary["accuracy"] >= 0.975
+    assert summary["parity"]["mismatches"] == 0
+
+
+def test_occupancy_as_saved_gives_the_clean_files_model(cli, clean, public_data):
+    saved = public_data / "as-saved"
+    one = cli("train", saved / "datatraining.txt", "--test", saved / "datatest2.txt", "--json").json
+    other = cli(
+        "train", clean / "occupancy.train.csv", "--test", clean / "occupancy.week.csv", "--json"
+    ).json
+    assert one["model"]["sha256"] == other["model"]["sha256"]
+    assert one["accuracy"] == other["accuracy"] >= 0.92
+    assert one["left_out"]["date"] == "timestamp"
+
+
+def test_the_alm_fits_the_power_plant(cli, clean):
+    arguments = (clean / "ccpp.train.csv", "--test", clean / "ccpp.test.csv", "--model", "alm")
+    assert cli("train", *arguments, "--json").json["fvu"] <= 0.06
+
+
+def test_novelty_finds_the_indoor_event(public_data):
+    assert tasks.novelty_auc(public_data, "indoor_moteid1", "som", seed=0) >= 0.99
