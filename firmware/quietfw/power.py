@@ -7,15 +7,13 @@ from quietcore.viper import const
 # Near the RP2040's limit, and longer than any window, packet or save.
 _WATCHDOG_MS = const(8000)
 _WATCHDOG_PARKED_MS = const(7 * 24 * 3600 * 1000)
-# In the RP2's USB status register.
-_USB_CONNECTED = const(1 << 16)
-_USB_SUSPENDED = const(1 << 4)
 
 
 class Power:
     def __init__(self, settings: dict) -> None:
         self._may_sleep = settings["light_sleep"]
-        self._usb_status = settings["usb_status"]
+        self._usb_frames = settings["usb_frames"]
+        self._last_frame = -1
         self._watchdog_control = settings["watchdog_control"]
         self._markers = [machine.Pin(pin, machine.Pin.OUT, value=0) for pin in settings["markers"]]
         self._watchdog = machine.WDT(timeout=_WATCHDOG_MS)
@@ -37,8 +35,10 @@ class Power:
 
     def light_sleep(self, duration_ms: int) -> bool:
         """Sleep, perhaps for less, unless that could take a USB host's connection down."""
-        status = machine.mem32[self._usb_status] if self._usb_status else 0
-        if not self._may_sleep or status & (_USB_CONNECTED | _USB_SUSPENDED) == _USB_CONNECTED:
+        # A host starts a new frame each millisecond.
+        frame = machine.mem32[self._usb_frames] if self._usb_frames else -1
+        has_host, self._last_frame = frame != self._last_frame, frame
+        if has_host or not self._may_sleep:
             return False
         machine.lightsleep(duration_ms)
         return True

@@ -52,8 +52,8 @@ class BoardProfile(_Table, frozen=True, kw_only=True):
     clock_hz: int
     #: Roughly what is free with the firmware loaded. A real board is asked instead.
     free_bytes: int
-    #: Register addresses; 0 where the chip has none that the firmware uses.
-    usb_status: int = 0
+    #: The addresses of USB's frame counter and the watchdog's control register, or 0.
+    usb_frames: int = 0
     watchdog_control: int = 0
     pins: Pins
     currents: Currents

@@ -39,7 +39,7 @@ def node_wiring(
         "learning": _learning(settings, encoding) if settings.learn else None,
         "power": {
             "light_sleep": settings.sleep,
-            "usb_status": board.usb_status,
+            "usb_frames": board.usb_frames,
             "watchdog_control": board.watchdog_control,
             "markers": board.pins.markers if settings.markers else (),
         },

@@ -2,7 +2,7 @@
 
 from array import array
 
-from quietcore.alm_units import UNIT_WORDS, count_cells
+from quietcore.alm_units import SPREAD_TO_LEVELS, UNIT_WORDS, count_cells
 from quietcore.buffers import filled
 from quietcore.fixed import glide
 from quietcore.learner import NEVER, STAGES, Learner, stage_of
@@ -162,7 +162,7 @@ class Alm(Learner):
         spreads = read_planes(
             0, 0, self.state, self.sample, self.units, self._count, scores, self.depth
         )
-        self.novelty = spreads // self._count >> 3
+        self.novelty = spreads // self._count >> SPREAD_TO_LEVELS
         return decide(scores, self._classes)
 
     @micropython.native

@@ -2,7 +2,7 @@
 
 from array import array
 
-from quietcore.alm_units import UNIT_WORDS, count_cells
+from quietcore.alm_units import SPREAD_TO_LEVELS, UNIT_WORDS, count_cells
 from quietcore.buffers import filled
 from quietcore.fixed import gaussian
 from quietcore.learner import Learner
@@ -147,7 +147,7 @@ class PaperAlm(Learner):
         )
 
     def predict(self) -> int:
-        self.novelty = self.search() // (self._end // UNIT_WORDS) >> 3
+        self.novelty = self.search() // (self._end // UNIT_WORDS) >> SPREAD_TO_LEVELS
         return decide(self.scores, self.spec.classes)
 
     def learn(self, step: int, target: int) -> None:

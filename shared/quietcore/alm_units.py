@@ -10,6 +10,8 @@ UNIT_WORDS = const(5)
 MAX_UNITS = const(256)
 MAX_NODES = const(128)
 MAX_PARTITIONS = const(33)
+#: A shift. A place that never had ink is then as strange as a quarter of a range outside it.
+SPREAD_TO_LEVELS = const(5)
 
 
 def count_cells(spec: Spec, units: array, widest_drop: int) -> int:

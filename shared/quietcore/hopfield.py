@@ -100,7 +100,8 @@ class Converter(Hopfield):
     def present(self, level: int) -> None:
         """`level` is Q8, from 0 to 15."""
         for bit in range(4):
-            self.bias[bit] = (level << bit) - (ONE // 2 << 2 * bit)
+            # Exactly 7.5 would balance every neuron for ever. Half a step more does noise's work.
+            self.bias[bit] = ((2 * level + 1) << bit >> 1) - (ONE // 2 << 2 * bit)
             self.potentials[bit] = 0
 
     def convert(self, level: int) -> int:

@@ -15,6 +15,8 @@ ONE = const(4096)
 #: eta ends this many times smaller than it starts.
 COOLING = const(32)
 _CENTRING_ROWS = const(256)
+# 2^18 over the golden ratio, whose multiples spread evenly.
+_GOLDEN_STEP = const(162_013)
 _TOP_MEAN = const(65528)
 
 
@@ -45,16 +47,23 @@ def weigh(state: ptr16, sample: ptr16, x: ptr32, features: int, scores: ptr32, o
 
 @micropython.viper
 def add_outer_product(
-    state: ptr16, x: ptr32, features: int, scores: ptr32, wanted: ptr32, outputs: int, eta: int
+    state: ptr16,
+    x: ptr32,
+    features: int,
+    scores: ptr32,
+    wanted: ptr32,
+    outputs: int,
+    eta: int,
+    dither: int,
 ) -> int:
-    """`eta` is Q14, at most 1/2."""
+    """`eta` is Q14, at most 1/2. Rounding by `dither` lets steps below one bit add up."""
     at = features
     for output in range(outputs):
         error = wanted[output] - scores[output]
         error = 65535 if error > 65535 else -65535 if error < -65535 else error
         step = (error * eta + 1024) >> 11
         for feature in range(features + 1):
-            weight = state[at] + ((step * x[feature] + (1 << 17)) >> 18)
+            weight = state[at] + ((step * x[feature] + dither) >> 18)
             state[at] = 0 if weight < 0 else 65535 if weight > 65535 else weight
             at += 1
     return 0
@@ -102,8 +111,16 @@ class Linear(Learner):
             self._enter_stage(step)
         self.search()
         want(self._wanted, self.spec.classes, target)
+        dither = (step & 4095) * _GOLDEN_STEP & 0x3FFFF
         add_outer_product(
-            self.state, self._x, self._features, self.scores, self._wanted, self._outputs, self._eta
+            self.state,
+            self._x,
+            self._features,
+            self.scores,
+            self._wanted,
+            self._outputs,
+            self._eta,
+            dither,
         )
 
     def _enter_stage(self, step: int) -> None:

@@ -1,4 +1,4 @@
-"""`make reproduce`: the papers' results and the accuracy figures, from the product's own kernels."""
+"""`make reproduce`: the papers' results and the accuracy figures, from the product's kernels."""
 
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import astuple

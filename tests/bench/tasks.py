@@ -19,7 +19,7 @@ FUNCTIONS = {
 
 @cache
 def splits(name):
-    """Pairs of training and test rows: five folds of digits, or one of a set such as occupancy.week."""
+    """Training and test rows: five folds of digits, or one pair of a set such as occupancy.week."""
     if name == "digits":
         digits = from_arrays(*load_digits(return_X_y=True))
         folds = StratifiedKFold(5, shuffle=True, random_state=0).split(digits.values, digits.labels)

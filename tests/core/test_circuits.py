@@ -29,7 +29,7 @@ def test_the_converter_converts_every_whole_input():
 
 def test_the_converter_errs_by_less_than_one_step_between_them():
     converter = hopfield.Converter()
-    assert all(abs(converter.convert(level) - level / 256) < 1 for level in range(0, 3841, 37))
+    assert all(abs(converter.convert(level) - level / 256) < 1 for level in range(0, 3841, 16))
 
 
 @pytest.mark.parametrize("curve", [hopfield.LINEAR, hopfield.SIGMOID])

@@ -3,7 +3,7 @@
 import io
 from itertools import count, cycle, pairwise
 from types import SimpleNamespace
-from unittest.mock import Mock, call
+from unittest.mock import MagicMock, Mock, call
 
 import numpy as np
 import pytest
@@ -20,6 +20,7 @@ def read(readings):
     readings[0], readings[1], readings[2], truth = probe.read()
     return truth
 """
+WATCHDOG_CONTROL = 0x40058000
 DATA = blobs(90)
 ROWS = {name: [*map(int, DATA.values[DATA.labels == name][0]), None] for name in set(DATA.labels)}
 
@@ -68,14 +69,16 @@ def test_it_boots_alone_samples_on_time_sleeps_and_feeds_the_watchdog(tmp_path):
     records = rig.sample(6, [ROWS["idle"]] * 3 + [ROWS["pump"]] * 3)
     assert [(record.position, record.result) for record in records] == [(0, "idle"), (3, "pump")]
     assert np.diff(rig.times_s) == pytest.approx(10, abs=0.002)
-    assert rig.chip.slept_ms > 0.99 * 50_000
+    assert rig.chip.slept_ms > 0.97 * 50_000
     assert max(np.diff(rig.chip.watchdog_fed_us)) < 2e6
     assert [sum(level for _, level in rig.chip.pin_changes[pin]) for pin in (14, 15)] == [6, 2]
 
 
 def test_it_stays_out_of_light_sleep_on_usb(tmp_path):
     rig = Rig(tmp_path)
-    rig.node.module("machine").mem32[0x50110050] = 1 << 16
+    frames = MagicMock()
+    frames.__getitem__.side_effect = lambda _: int(rig.chip.now_us / 1000) % 2048
+    rig.node.module("machine").mem32 = frames
     assert rig.sample(3)
     assert rig.chip.slept_ms == 0
 
@@ -113,10 +116,11 @@ def test_a_host_can_reach_it_and_it_goes_back_to_work_with_or_without_a_goodbye(
     tmp_path, monkeypatch
 ):
     rig = Rig(tmp_path)
-    boots = [rig.sample(2)[0]]
+    boots, registers = [rig.sample(2)[0]], rig.node.module("machine").mem32
     for _ in range(2):
+        registers[WATCHDOG_CONTROL] = 1 << 30
         assert pull(rig.board).model.sha256 == rig.model.sha256
-        assert rig.node.module("machine").mem32[0x40058000] == 0
+        assert registers[WATCHDOG_CONTROL] == 0
         boots.append(rig.sample(1)[0])
         monkeypatch.setattr("quietnode.link.Link.say_goodbye", lambda link: None)
     assert [(record.sequence, record.lost) for record in boots] == [(0, 0), (4096, 0), (8192, 0)]

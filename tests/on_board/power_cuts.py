@@ -1,4 +1,4 @@
-"""Runs on MicroPython: a save on real littlefs, in RAM, cut at each write. FILE is from the host."""
+"""Runs on MicroPython: a save on real littlefs, in RAM, cut at each write. The host sets FILE."""
 
 import os
 import sys

@@ -28,7 +28,7 @@ _UART_TX_INTERRUPT = 1 << 5
 
 
 class Pico:
-    """Also mends three faults of rp2040py 0.3.6, through its private attributes."""
+    """Also mends some faults of rp2040py 0.3.6, through its private attributes."""
 
     def __init__(self, image: Path, usb: bool) -> None:
         self._simulator = Simulator()
@@ -107,6 +107,9 @@ class Pico:
         """Return the seconds by which the chip's clock gained on the real one."""
         clock = self._simulator.clock
         start = clock.nanos / 1e9 - time.monotonic()
+        if self._serial:
+            # Nor does the stock host count frames, by which the firmware knows that it is there.
+            self.chip.usb_ctrl._sof_frame_number = int(clock.nanos / 1e6)
         self._simulator.stopped = False
         self._simulator._execute_batch()
         return float(clock.nanos / 1e9 - time.monotonic() - start)

@@ -1,0 +1,14 @@
+"""`make soak`: 100,000 samples through the node's own loop on the emulated Pico."""
+
+from bench.emulated import heap_in_the_field, pico
+from bench.tables import table
+from quietnode import Options, train
+from support import blobs
+
+COUNTS = (1000, 10_000, 50_000, 100_000)
+
+if __name__ == "__main__":
+    with pico("soak") as board:
+        found = heap_in_the_field(board, train(blobs(), options=Options(map=(2, 2))).model, COUNTS)
+    table("Heap in use (emulated)", ("Samples", "Bytes"), zip(COUNTS, found["heap"], strict=True))
+    assert found["heap"][-1] <= found["heap"][0], "the heap grew"
