@@ -23,10 +23,9 @@ NAMES = ("idle", "pump", "=heater")
 class FleetNode:
     def __init__(self, registry):
         self.number, key = registry.enrol()
-        registry.describe(
-            self.number, Encoding((), "state", NAMES), NodeSettings(period=10, heartbeat=4)
-        )
-        self._writer = PacketWriter(self.number, key)
+        settings = NodeSettings(period=10, heartbeat=4)
+        with registry.renaming(self.number, 0, Encoding((), "state", NAMES), settings):
+            self._writer = PacketWriter(self.number, key)
         self.boots = -1
         self.reboot()
 

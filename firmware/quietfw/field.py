@@ -60,26 +60,26 @@ class Field:
 
     def _sample(self) -> None:
         self.power.mark(1, 0)
+        result = SENSOR_FAULT
         try:
-            result = self._sense()
+            truth = self._sense()
+            result = self._model.classify()
+            if self._learning:
+                self._learning.learn(truth)
         except Exception:  # noqa: BLE001 - a plug-in can raise anything.
             self._sensor = None
             self._writer.sensor_errors = (self._writer.sensor_errors + 1) & COUNTER_MASK
-            result = SENSOR_FAULT
         if observe(self._policy.tally, result):
             self._transmit()
         self.power.mark(0, 0)
 
-    def _sense(self) -> int:
+    def _sense(self) -> object:
         if not self._sensor:
             self._sensor = open_sensor(self._wiring["sensor"], self._plugin)
         truth = self._sensor.read()
         model = self._model
         pick(self._sensor.raw, self._inputs, model.readings, model.spec.features)
-        result = model.classify()
-        if self._learning:
-            self._learning.learn(truth)
-        return result
+        return truth
 
     def _transmit(self) -> None:
         policy, identity = self._policy, self._identity

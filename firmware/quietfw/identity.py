@@ -18,7 +18,7 @@ class Identity:
         self.node = node
         self.key = key
         self.boots = boots
-        self._next = self._reserved = reserved
+        self.upcoming = self._reserved = reserved
 
     @staticmethod
     def create(number_and_key: bytes) -> None:
@@ -40,12 +40,12 @@ class Identity:
         return Identity(node, key, reserved, (boots + 1) & 0xFF)
 
     def next_sequence(self) -> int:
-        if self._next == self._reserved:
-            if self._next > MAX_SEQUENCE - SEQUENCE_BLOCK:
+        if self.upcoming == self._reserved:
+            if self.upcoming > MAX_SEQUENCE - SEQUENCE_BLOCK:
                 raise RuntimeError("the key's sequence numbers are used up")
-            self._save(self._next + SEQUENCE_BLOCK)
-        self._next += 1
-        return self._next - 1
+            self._save(self.upcoming + SEQUENCE_BLOCK)
+        self.upcoming += 1
+        return self.upcoming - 1
 
     def _save(self, reserved: int) -> None:
         fields = struct.pack(_FIELDS, _VERSION, self.node, self.key, reserved, self.boots)

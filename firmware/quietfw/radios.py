@@ -18,7 +18,9 @@ class UartModem(Radio):
 
     def __init__(self, settings: dict) -> None:
         self._baud = settings["baud"]
-        self._uart = UART(settings["uart"], baudrate=self._baud, tx=Pin(settings["tx"]))
+        # Nothing is read, but an ESP32's default receive pin belongs to its flash.
+        pins = {"tx": Pin(settings["tx"]), "rx": Pin(settings["rx"])}
+        self._uart = UART(settings["uart"], baudrate=self._baud, **pins)
 
     def send(self, packet: bytes) -> None:
         line = LINE_SYNC + bytes((len(packet),)) + packet

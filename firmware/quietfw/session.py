@@ -3,6 +3,7 @@
 import json
 import struct
 import sys
+from time import ticks_diff, ticks_ms
 
 import machine
 
@@ -33,6 +34,7 @@ def greeting(nonce: bytes) -> bytes:
         "free_bytes": health.free_bytes(),
         "has_model": store.exists(store.MODEL),
         "node": identity.node if identity else None,
+        "next_sequence": identity.upcoming if identity else 0,
     }
     return nonce[:8] + bytes((protocol.VERSION,)) + json.dumps(facts).encode()
 
@@ -119,9 +121,9 @@ class Session:
     def _write_file(self, payload: bytes) -> None:
         self._upload.write(_number(payload), payload[4:])
 
-    def _commit_file(self, _: bytes) -> None:
-        self._stream = None
-        self._upload.commit()
+    def _commit_file(self, payload: bytes) -> None:
+        self._stream = self._sensor = None
+        self._upload.commit(_number(payload))
 
     def _set_identity(self, payload: bytes) -> None:
         Identity.create(payload)
@@ -138,8 +140,15 @@ class Session:
     def _read_sensor(self, _: bytes) -> bytes:
         if not self._sensor:
             raise ValueError("no sensor is open")
-        self._sensor.read()
-        return bytes(self._sensor.raw)
+        start = ticks_ms()
+        truth = self._sensor.read()
+        about = [ticks_diff(ticks_ms(), start), None if truth is None else str(truth)[:100]]
+        return json.dumps(about).encode() + b"\n" + bytes(self._sensor.raw)
+
+    def _open_radio(self, _: bytes) -> None:
+        from quietfw.radios import open_radio
+
+        open_radio(json.loads(self._take_staged()))
 
     def _settle(self, _: bytes) -> bytes:
         from quietcore.hopfield import unpack_and_settle
@@ -166,5 +175,6 @@ _COMMANDS = {
     protocol.SET_IDENTITY: Session._set_identity,
     protocol.OPEN_SENSOR: Session._open_sensor,
     protocol.READ_SENSOR: Session._read_sensor,
+    protocol.OPEN_RADIO: Session._open_radio,
     protocol.SETTLE: Session._settle,
 }

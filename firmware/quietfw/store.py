@@ -30,14 +30,15 @@ def replace(path: str, content: bytes) -> None:
     os.rename(path + ".new", path)
 
 
-def read_model(path: str) -> Model:
+def read_model(path: str, other_bytes: int = 0) -> Model:
     with open(path, "rb") as file:
-        return model_in(modelfile.ModelReader(file))
+        return model_in(modelfile.ModelReader(file), other_bytes)
 
 
-def model_in(reader: modelfile.ModelReader) -> Model:
+def model_in(reader: modelfile.ModelReader, other_bytes: int = 0) -> Model:
+    """`other_bytes` of RAM must stay free beside it."""
     require("the description's size", reader.sections[modelfile.SPEC][1], 0, MAX_SPEC_BYTES)
-    return reader.model(health.room_for(reader.read(modelfile.SPEC)))
+    return reader.model(max(0, health.room_for(reader.read(modelfile.SPEC)) - other_bytes))
 
 
 def save_learning(state: "array", reservoir: "array | None") -> None:
@@ -76,11 +77,11 @@ class Upload:
             raise ValueError("the file's pieces are out of order")
         self._file.write(piece)
 
-    def commit(self) -> None:
+    def commit(self, other_bytes: int) -> None:
         if not self._file:
             raise ValueError("no file was sent")
         self._file.close()
-        read_model(_DRAFT)
+        read_model(_DRAFT, other_bytes)
         os.rename(_DRAFT, MODEL)
         self._file = None
 

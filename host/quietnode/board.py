@@ -56,14 +56,14 @@ class Board:
         self.open_port: Callable[[], Port] = self._open_serial
         self._image = image
         self._folder = folder
-        self._profile = board_profile(profile) if profile else None
+        self.named_profile = board_profile(profile) if profile else None
         self._timeout_s = timeout_s or (_EMULATOR_TIMEOUT_S if port == "emu" else _TIMEOUT_S)
         self._resources = ExitStack()
 
     def __enter__(self) -> Self:
         if self.kind == "sim":
             flash = self._folder or home_folder("sim")
-            simulated = SimulatedBoard(flash, self._profile or board_profile("pico"))
+            simulated = SimulatedBoard(flash, self.named_profile or board_profile("pico"))
             self.open_port = lambda: simulated
         elif self.kind == "emu":
             emulated = EmulatedPico(self._image, self._folder or home_folder("emu"))
@@ -73,8 +73,11 @@ class Board:
     def __exit__(self, *_: object) -> None:
         self._resources.close()
 
-    def profile(self, facts: Facts) -> BoardProfile:
-        return self._profile or profile_of(facts.machine)
+    def profile(self, facts: Facts, stored: BoardProfile | None = None) -> BoardProfile:
+        """The board file that was named; else the `stored` one if it fits; else its chip's."""
+        if stored and not stored.fits(facts.machine):
+            stored = None
+        return self.named_profile or stored or profile_of(facts.machine)
 
     def info(self) -> Facts:
         """Describe the board without changing its flash."""

@@ -67,7 +67,7 @@ def field_demo(
         folder = Path(scratch)
         registry = Registry(folder / "nodes.sqlite")
         with Board(port, image=image, folder=folder, progress=progress) as board:
-            load(board, outcome.model, registry=registry, sensor="adc", period=10, heartbeat=10)
+            load(board, outcome.model, registry=registry, sensor="adc", period=5, heartbeat=10)
         station, records, line = Station(registry), list[Record](), bytearray()
 
         def hear(sent_so_far: bytes) -> bool:

@@ -3,6 +3,7 @@
 import json
 from array import array
 from collections.abc import Iterable
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -19,10 +20,14 @@ from quietnode.data import Dataset
 from quietnode.device import Device
 from quietnode.errors import InputError
 from quietnode.files import write_atomically
-from quietnode.sensing import open_sensor, read_plugin
+from quietnode.rehearsal import try_wiring
+from quietnode.sensing import read_plugin
 from quietnode.settings import NodeSettings
 from quietnode.trained import TrainedModel, read_model_file
-from quietnode.wiring import ADC, node_wiring
+from quietnode.wiring import ADC
+
+# What the field loop's modules and a radio's driver add to the heap, with room to spare.
+_FIELD_CODE_BYTES = 20_000
 
 
 @dataclass(frozen=True)
@@ -103,32 +108,60 @@ def load(
     def store(device: Device) -> Loaded:
         present = _present_file(device)
         basis = file if modelfile.SETTINGS in file.sections or not present else present
-        settings = basis.settings.changed(**changes)
+        own_board = {"board": board.named_profile} if board.named_profile else {}
+        settings = basis.settings.changed(**changes, **own_board)
         stored = sections | {modelfile.SETTINGS: msgspec.json.encode(settings)}
         if settings.sensor:
             code = plugin or _trusted_plugin(settings, basis, present)
-            profile = board.profile(device.facts)
-            columns = open_sensor(device, settings.adc, code, profile)
-            wiring = node_wiring(settings, file.model.encoding, columns, profile)
+            profile = board.profile(device.facts, settings.board)
+            wiring = try_wiring(device, settings, file.model.encoding, code, profile)
             stored |= {modelfile.WIRING: json.dumps(wiring).encode(), modelfile.PLUGIN: code}
 
         def track(pieces: range) -> Iterable[int]:
             return board.progress(pieces, len(pieces), "Storing the model")
 
-        known = (registry or Registry()) if settings.sensor else None
         device.write_file(file.model.to_bytes(stored), track)
-        if not known:
+        if not settings.sensor:
+            device.commit_file(0)
             return Loaded(settings, None, ())
-        node = device.facts.node
-        if node is None or new_key:
-            node, key = known.enrol(replacing=node)
-            device.set_identity(node, key)
-        if known.describe(node, file.model.encoding, settings):
-            return Loaded(settings, node, ())
-        note = f"this host lacks node {node}'s key: listen where it was set up, or pass --new-key"
-        return Loaded(settings, node, (note,))
+        with nullcontext(registry) if registry else closing(Registry()) as known:
+            return _commission(device, known, file.model, present, settings, new_key)
 
     return board.work(store)
+
+
+def _commission(
+    device: Device,
+    known: Registry,
+    model: TrainedModel,
+    present: NodeFile | None,
+    settings: NodeSettings,
+    new_key: bool,
+) -> Loaded:
+    """Commit the file, such that no base station can ever give a result the wrong name."""
+    old_node, encoding = device.facts.node, model.encoding
+    other_bytes = _FIELD_CODE_BYTES
+    if settings.learn and model.core.learner.forgets:
+        other_bytes += 4 * len(Reservoir(model.core).words)
+
+    if old_node is not None and not known.find(old_node) and not new_key:
+        advice = (
+            f"this host lacks node {old_node}'s key: use the host that has it, or pass --new-key"
+        )
+        if not present or present.model.encoding.meaning != encoding.meaning:
+            raise InputError(f"the model's results have new names, but {advice}")
+        device.commit_file(other_bytes)
+        return Loaded(settings, old_node, (advice,))
+
+    with known.renaming(old_node, device.facts.next_sequence, encoding, settings):
+        device.commit_file(other_bytes)
+    if old_node is not None and not new_key:
+        return Loaded(settings, old_node, ())
+    node, key = known.enrol()
+    with known.renaming(node, 0, encoding, settings):
+        device.set_identity(node, key)
+    known.revoke(old_node)
+    return Loaded(settings, node, ())
 
 
 def _present_file(device: Device) -> NodeFile | None:

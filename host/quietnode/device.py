@@ -30,6 +30,15 @@ class Facts:
     build: str | None
     has_model: bool = False
     node: int | None = None
+    next_sequence: int = 0
+
+
+@dataclass(frozen=True)
+class SensorReading:
+    values: list[int]
+    duration_ms: int
+    #: What the sensor knows the sample to be, as text.
+    truth: str | None
 
 
 @dataclass
@@ -133,12 +142,15 @@ class Device:
         return self._read_chunks(protocol.READ_FILE, protocol.CHUNK_BYTES)
 
     def write_file(self, content: bytes, track: Callable[[range], Iterable[int]] = iter) -> None:
-        """Replace the stored model. Until the last step succeeds, the old one stays."""
+        """Send a model file, which is not used until `commit_file`."""
         size = MAX_REQUEST_PAYLOAD - 4
         offsets = track(range(0, len(content), size))
         pieces = (struct.pack("<I", at) + content[at : at + size] for at in offsets)
         list(self.link.exchange(protocol.WRITE_FILE, pieces))
-        self._allocate(protocol.COMMIT_FILE)
+
+    def commit_file(self, other_bytes: int) -> None:
+        """Replace the stored model, if the new one leaves `other_bytes` of RAM free."""
+        self._allocate(protocol.COMMIT_FILE, struct.pack("<I", other_bytes))
 
     def set_identity(self, node: int, key: bytes) -> None:
         self.link.request(protocol.SET_IDENTITY, struct.pack("<H", node) + key)
@@ -148,8 +160,14 @@ class Device:
         self._stage(json.dumps(settings).encode() + b"\n" + plugin)
         return list(json.loads(self.link.request(protocol.OPEN_SENSOR)))
 
-    def read_sensor(self) -> list[int]:
-        return array("i", self.link.request(protocol.READ_SENSOR)).tolist()
+    def read_sensor(self) -> SensorReading:
+        about, _, values = self.link.request(protocol.READ_SENSOR).partition(b"\n")
+        return SensorReading(array("i", values).tolist(), *json.loads(about))
+
+    def open_radio(self, settings: dict[str, Any]) -> None:
+        """Sends nothing."""
+        self._stage(json.dumps(settings).encode())
+        self.link.request(protocol.OPEN_RADIO)
 
     def keep_alive(self) -> None:
         self.link.request(protocol.STAGE)
@@ -163,9 +181,9 @@ class Device:
         pieces = (content[at : at + MAX_REQUEST_PAYLOAD] for at in starts)
         list(self.link.exchange(protocol.STAGE, pieces))
 
-    def _allocate(self, kind: int) -> None:
+    def _allocate(self, kind: int, payload: bytes = b"") -> None:
         try:
-            self.link.request(kind)
+            self.link.request(kind, payload)
         except RejectedError as error:
             if error.verdict == protocol.NO_ROOM:
                 raise too_big("this board", error.reason) from None

@@ -105,6 +105,11 @@ class Encoding:
     def features(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns)
 
+    @property
+    def meaning(self) -> "Encoding":
+        """Only what it takes to name a result."""
+        return Encoding((), None, self.classes, self.target_range)
+
     def read(self, path: Path | str, missing: Sequence[str] = ()) -> Dataset:
         """A file's rows, with its columns matched to these by name."""
         return read_like(

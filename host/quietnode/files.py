@@ -25,7 +25,10 @@ def write_atomically(
     A private file is readable by its owner alone from the moment it exists.
     """
     try:
-        if _is_stream(Path(path)):
+        if descriptor := _own_output(Path(path)):
+            with open(descriptor, "wb", closefd=False) as output:
+                output.write(content)
+        elif _is_stream(Path(path)):
             # Renaming would replace the pipe or device itself.
             Path(path).write_bytes(content)
         else:
@@ -88,6 +91,15 @@ def _replace(target: Path, content: bytes, private: bool) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def _own_output(path: Path) -> int | None:
+    """Standard output or error, if that is where `path` leads: it may be a log being added to."""
+    for descriptor in (1, 2):
+        with contextlib.suppress(OSError):
+            if os.path.samestat(path.stat(), os.fstat(descriptor)):
+                return descriptor
+    return None
 
 
 def _is_stream(path: Path) -> bool:

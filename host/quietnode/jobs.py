@@ -171,7 +171,10 @@ class _Trial:
             microseconds["learn"] = learn_us / model.core.step
         cycles = {name: round(us * facts.clock_hz / 1e6) for name, us in microseconds.items()}
         costs = EnergyModel(
-            board.profile(facts), self._radio, self._settings.period, self._battery_wh
+            board.profile(facts, self._settings.board),
+            self._radio,
+            self._settings.period,
+            self._battery_wh,
         )
         energy = costs.compare(
             classified.packets,

@@ -24,6 +24,7 @@ _SLOW_KINDS = {
     protocol.SET_IDENTITY,
     protocol.OPEN_SENSOR,
     protocol.READ_SENSOR,
+    protocol.OPEN_RADIO,
     protocol.SETTLE,
 }
 _SLOW_FACTOR = 5

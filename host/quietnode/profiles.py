@@ -12,7 +12,8 @@ from msgspec import Meta, Struct
 from quietnode.errors import InputError
 
 _FOLDER = Path(str(files("quietnode_boards")))
-Positive = Annotated[float, Meta(gt=0, lt=1e9)]
+Positive = Annotated[float, Meta(ge=1e-6, lt=1e9)]
+Count = Annotated[int, Meta(ge=0, le=1 << 24)]
 NotNegative = Annotated[float, Meta(ge=0, lt=1e9)]
 
 
@@ -37,6 +38,7 @@ class Pins(_Table, frozen=True, kw_only=True):
     markers: tuple[int, int]
     uart: int
     uart_tx: int
+    uart_rx: int
     spi: int
     spi_sck_mosi_miso: tuple[int, int, int]
     #: Each LoRa chip's constructor arguments that are pins.
@@ -49,9 +51,9 @@ class BoardProfile(_Table, frozen=True, kw_only=True):
     chip: str
     family: Literal["rp2", "esp32"]
     architecture: str
-    clock_hz: int
+    clock_hz: Annotated[int, Meta(ge=1_000_000)]
     #: Roughly what is free with the firmware loaded. A real board is asked instead.
-    free_bytes: int
+    free_bytes: Count
     #: The addresses of USB's frame counter and the watchdog's control register, or 0.
     usb_frames: int = 0
     watchdog_control: int = 0
@@ -60,13 +62,16 @@ class BoardProfile(_Table, frozen=True, kw_only=True):
     #: Further constructor arguments of the LoRa driver, such as dio3_tcxo_millivolts.
     lora_arguments: dict[str, int | bool] = {}
 
+    def fits(self, machine: str) -> bool:
+        return machine.replace("-", "").upper().endswith(self.chip)
+
 
 class LoRaModulation(_Table, frozen=True, kw_only=True):
     spreading_factor: Annotated[int, Meta(ge=7, le=12)]
     bandwidth_khz: Positive
     #: 5 to 8, for the rates 4/5 to 4/8.
     coding_rate: Annotated[int, Meta(ge=5, le=8)]
-    preamble: int
+    preamble: Count
     output_dbm: int = 13
     #: Which of that chip's pins the module's antenna is on.
     sx1276_output: Literal["RFO", "PA_BOOST"] = "RFO"
@@ -82,9 +87,9 @@ class LoRaModulation(_Table, frozen=True, kw_only=True):
 
 class RadioProfile(_Table, frozen=True, kw_only=True):
     name: str
-    max_payload: Annotated[int, Meta(ge=32)]
+    max_payload: Annotated[int, Meta(ge=32, le=2048)]
     #: The share of time that the band lets a node transmit.
-    duty_cycle: Annotated[float, Meta(gt=0, le=1)]
+    duty_cycle: Annotated[float, Meta(ge=1e-4, le=1)]
     volts: Positive
     transmit_ma: Positive
     #: Energy that each packet costs whatever its length, such as starting Wi-Fi.
@@ -93,7 +98,7 @@ class RadioProfile(_Table, frozen=True, kw_only=True):
     lora: LoRaModulation | None = None
     #: For any other radio.
     bits_per_second: Positive = 250_000
-    overhead_bytes: int = 0
+    overhead_bytes: Count = 0
 
     def airtime_s(self, payload_bytes: int) -> float:
         if self.lora:
@@ -138,7 +143,9 @@ def board_profile(choice: str) -> BoardProfile:
     return read_toml(_find(choice, BOARDS, "--board"), BoardProfile)
 
 
-def radio_profile(choice: str) -> RadioProfile:
+def radio_profile(choice: str | RadioProfile) -> RadioProfile:
+    if isinstance(choice, RadioProfile):
+        return choice
     return read_toml(_find(choice, RADIOS, "--radio"), RadioProfile)
 
 
@@ -149,6 +156,6 @@ def interpreter_costs() -> Interpreter:
 def profile_of(machine: str) -> BoardProfile:
     """The shipped file for the chip that a board names."""
     for profile in map(board_profile, BOARDS):
-        if machine.replace("-", "").upper().endswith(profile.chip):
+        if profile.fits(machine):
             return profile
     raise InputError(f"there is no board file for {machine!r}: pass your own with --board")

@@ -7,7 +7,7 @@ from pathlib import Path
 from quietcore import protocol
 from quietnode.board import Board
 from quietnode.compiler import compile_source
-from quietnode.device import Device
+from quietnode.device import Device, SensorReading
 from quietnode.errors import InputError
 from quietnode.link import RejectedError
 from quietnode.profiles import BoardProfile
@@ -37,16 +37,16 @@ def read_plugin(sensor: str | None) -> bytes:
     return source
 
 
-def open_sensor(device: Device, adc: AdcSettings, plugin: bytes, board: BoardProfile) -> list[str]:
-    """Open it and try one reading, so that a mistake shows now; return its columns."""
+def open_sensor(
+    device: Device, adc: AdcSettings, plugin: bytes, board: BoardProfile
+) -> tuple[list[str], SensorReading]:
+    """Open it and try one reading, so that a mistake shows now; return its columns and that."""
     try:
-        columns = device.open_sensor(sensor_wiring(adc, board), plugin)
-        device.read_sensor()
+        return device.open_sensor(sensor_wiring(adc, board), plugin), device.read_sensor()
     except RejectedError as error:
         if plugin and error.verdict != protocol.NO_ROOM:
             raise InputError(f"the sensor plug-in fails on the board: {error.reason}") from None
         raise
-    return columns
 
 
 def record(
@@ -64,14 +64,14 @@ def record(
 
     def take(device: Device) -> None:
         nonlocal taken
-        columns = open_sensor(device, adc or AdcSettings(), plugin, board.profile(device.facts))
+        columns, _ = open_sensor(device, adc or AdcSettings(), plugin, board.profile(device.facts))
         due = time.monotonic()
-        for _ in board.progress(range(taken, count), count - taken, "Recording"):
+        for _row in board.progress(range(taken, count), count - taken, "Recording"):
             while (wait_s := due - time.monotonic()) > 0:
                 time.sleep(min(wait_s, _KEEP_ALIVE_S))
                 device.keep_alive()
             due += period_s
-            keep(dict(zip(columns, device.read_sensor(), strict=True)))
+            keep(dict(zip(columns, device.read_sensor().values, strict=True)))
             taken += 1
 
     board.work(take)

@@ -11,7 +11,7 @@ from quietcore.policy import MAX_SAMPLES, Policy
 from quietcore.scale import TOP_LEVEL
 from quietnode.encoding import Encoding
 from quietnode.errors import InputError
-from quietnode.profiles import RadioProfile
+from quietnode.profiles import RADIOS, BoardProfile, RadioProfile, radio_profile
 from quietnode.waveform import AdcSettings
 
 MODEMS = ("uart", "espnow", "sx1262", "sx1276")
@@ -22,7 +22,9 @@ _Samples = Annotated[int, Meta(ge=1, le=MAX_SAMPLES)]
 class NodeSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     #: Seconds between samples.
     period: Annotated[float, Meta(ge=0.01, le=86_400)] = 60
-    radio: str = "lora-sf7"
+    #: A shipped radio's name, or a file's. A node keeps the file's content, as it does `board`'s.
+    radio: str | RadioProfile = "lora-sf7"
+    board: BoardProfile | None = None
     heartbeat: _Samples = 60
     #: In the label's unit; by default 2% of its range.
     deadband: Annotated[float, Meta(ge=0, le=1e300)] | None = None
@@ -47,6 +49,9 @@ class NodeSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 
     def changed(self, **changes: Any) -> Self:
         """A checked copy. `changes` may also name the fields of `adc`."""
+        radio = changes.get("radio", self.radio)
+        if isinstance(radio, str) and radio not in RADIOS:
+            changes["radio"] = radio_profile(radio)
         fields = msgspec.to_builtins(self)
         for name, value in msgspec.to_builtins(changes).items():
             (fields["adc"] if name in AdcSettings.__struct_fields__ else fields)[name] = value
@@ -62,7 +67,15 @@ class NodeSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
             return 0
         low, high = encoding.target_range
         share = _DEFAULT_DEADBAND_SHARE if self.deadband is None else self.deadband / (high - low)
-        return math.floor(min(share, 1) * TOP_LEVEL)
+        # Debouncing without any deadband would wait for a level to repeat exactly.
+        return max(math.floor(min(share, 1) * TOP_LEVEL), int(self.debounce > 1))
+
+    @property
+    def longest_silence_s(self) -> float:
+        """Between the packets of a healthy node: a heartbeat, or the duty cycle's longest rest."""
+        radio = radio_profile(self.radio)
+        rest_s = radio.airtime_s(radio.max_payload) / (self.duty_cycle or radio.duty_cycle)
+        return max(self.heartbeat * self.period, rest_s)
 
     def policy(self, encoding: Encoding, radio: RadioProfile) -> list[int]:
         """The settings of `quietcore.policy.Policy`."""

@@ -66,10 +66,16 @@ def _inputs(encoding: Encoding, columns: list[str]) -> list[int]:
 
 
 def _radio(settings: NodeSettings, radio: RadioProfile, board: BoardProfile) -> dict[str, Any]:
-    modem = settings.modem or ("espnow" if settings.radio == "esp-now" else "uart")
+    modem = settings.modem or ("espnow" if radio.name == "ESP-NOW" else "uart")
     pins = board.pins
     if modem == "uart":
-        return {"driver": modem, "uart": pins.uart, "tx": pins.uart_tx, "baud": settings.modem_baud}
+        return {
+            "driver": modem,
+            "uart": pins.uart,
+            "tx": pins.uart_tx,
+            "rx": pins.uart_rx,
+            "baud": settings.modem_baud,
+        }
     if modem == "espnow":
         if board.family != "esp32" or radio.lora:
             raise InputError("ESP-NOW needs an ESP32 and --radio esp-now")

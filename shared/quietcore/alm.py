@@ -5,7 +5,7 @@ from array import array
 from quietcore.alm_units import SPREAD_TO_LEVELS, UNIT_WORDS, count_cells
 from quietcore.buffers import filled
 from quietcore.fixed import glide
-from quietcore.learner import NEVER, STAGES, Learner, stage_of
+from quietcore.learner import NEVER, STAGES, Learner, stage_end, stage_of
 from quietcore.scores import decide, want
 from quietcore.spec import Spec, require
 from quietcore.viper import const, micropython, ptr16, ptr32, uint
@@ -178,7 +178,8 @@ class Alm(Learner):
     def _enter_stage(self, step: int) -> None:
         stage, self._stage_ends = STAGES - 1, NEVER
         if step < self.spec.steps:
-            stage, self._stage_ends = stage_of(step, 0, self.spec.steps)
+            stage = stage_of(step, 0, self.spec.steps)
+            self._stage_ends = stage_end(stage, 0, self.spec.steps)
         # Noise averages out only once alpha has fallen, which it does in the second half.
         cooled = max(0, stage + 1 - STAGES // 2)
         alpha = glide(self._first_alpha, self._last_alpha, cooled, STAGES // 2)

@@ -54,11 +54,19 @@ class Learner:
         raise NotImplementedError
 
 
-def stage_of(step: int, start: int, end: int) -> tuple[int, int]:
-    """Which of the STAGES equal parts of start..end holds `step`, and where the next begins."""
+def stage_of(step: int, start: int, end: int) -> int:
+    """Which of the STAGES equal parts of start..end holds `step`."""
+    unit = _counting_unit(end - start)
+    return (step - start) // unit * STAGES // ((end - start + unit - 1) // unit)
+
+
+def stage_end(stage: int, start: int, end: int) -> int:
+    """The first step after `stage`. Not a second result of `stage_of`, as a tuple allocates."""
+    unit = _counting_unit(end - start)
+    units = ((stage + 1) * ((end - start + unit - 1) // unit) + STAGES - 1) // STAGES
+    return min(start + units * unit, end)
+
+
+def _counting_unit(steps: int) -> int:
     # Long phases are counted in 32s, which keeps the products below 2^30.
-    coarse = 0 if end - start < 1 << 22 else 5
-    length = ((end - start - 1) >> coarse) + 1
-    stage = ((step - start) >> coarse) * STAGES // length
-    following = ((stage + 1) * length + STAGES - 1) // STAGES
-    return stage, min(start + (following << coarse), end)
+    return 1 if steps < 1 << 22 else 32

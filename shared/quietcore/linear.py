@@ -4,7 +4,7 @@ from array import array
 
 from quietcore.buffers import filled
 from quietcore.fixed import glide, square_root
-from quietcore.learner import NEVER, STAGES, Learner, stage_of
+from quietcore.learner import NEVER, STAGES, Learner, stage_end, stage_of
 from quietcore.scores import decide, want
 from quietcore.spec import Spec, require
 from quietcore.viper import const, micropython, ptr16, ptr32
@@ -124,7 +124,9 @@ class Linear(Learner):
         )
 
     def _enter_stage(self, step: int) -> None:
-        stage, self._stage_ends, end = STAGES, NEVER, self._centred + self.spec.steps
+        stage, self._stage_ends = STAGES, NEVER
+        end = self._centred + self.spec.steps
         if step < end:
-            stage, self._stage_ends = stage_of(step, self._centred, end)
+            stage = stage_of(step, self._centred, end)
+            self._stage_ends = stage_end(stage, self._centred, end)
         self._eta = glide(self.first_eta, self.first_eta // COOLING, stage, STAGES)

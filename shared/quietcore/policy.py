@@ -25,8 +25,9 @@ _QUEUED = const(10)
 _DUE_IN = const(11)
 _REST = const(12)
 _MERGED = const(13)
+_PREVIOUS = const(14)
 #: From here on, pairs of position and result, with room for one more than a batch.
-EVENTS = const(14)
+EVENTS = const(15)
 
 _STATUS_BITS = const(2)
 _STATUS_MASK = const(3)
@@ -49,7 +50,9 @@ def observe(tally: ptr32, result: int) -> int:
     new_status = (result ^ reported) & _STATUS_MASK
     streak = 0
     if new_status or moved > tally[_DEADBAND] or 0 - moved > tally[_DEADBAND]:
-        streak = tally[_STREAK] + 1
+        # A class must stay the same, but a quantity only outside its deadband.
+        streak = tally[_STREAK] + 1 if tally[_DEADBAND] or result == tally[_PREVIOUS] else 1
+        tally[_PREVIOUS] = result
     if reported < 0 or (new_status and result & _STATUS_MASK):
         streak = tally[_DEBOUNCE]
         due_in = 0

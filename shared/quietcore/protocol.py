@@ -26,7 +26,8 @@ COMMIT_FILE = const(0x22)
 SET_IDENTITY = const(0x23)
 OPEN_SENSOR = const(0x24)
 READ_SENSOR = const(0x25)
-SETTLE = const(0x26)
+OPEN_RADIO = const(0x26)
+SETTLE = const(0x27)
 
 # Replies. All but OK carry a message.
 OK = const(0x80)

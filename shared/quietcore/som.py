@@ -5,7 +5,7 @@ from array import array
 from quietcore import som_search
 from quietcore.buffers import filled
 from quietcore.fixed import square_root
-from quietcore.learner import NEVER, NO_TARGET, STAGES, Learner, stage_of
+from quietcore.learner import NEVER, NO_TARGET, STAGES, Learner, stage_end, stage_of
 from quietcore.rng import Random
 from quietcore.scale import HALF_LEVEL
 from quietcore.som_schedule import GAUSSIAN, ONE_RING, radius_at, rate_at, ring_rates
@@ -119,13 +119,15 @@ class Som(Learner):
         if step < self._seeded:
             self._stage_ends = self._seeded
         elif step < self._ordered:
-            stage, self._stage_ends = stage_of(step, self._seeded, self._ordered)
+            stage = stage_of(step, self._seeded, self._ordered)
+            self._stage_ends = stage_end(stage, self._seeded, self._ordered)
             radius = radius_at(stage, self._first_radius, self._last_radius)
             self._grid[RINGS] = ring_rates(self._shape, rate_at(stage), radius, self._rates)
         elif step < self._labelled:
             self._stage_ends = self._labelled
         elif step < self._tuned:
-            stage, self._stage_ends = stage_of(step, self._labelled, self._tuned)
+            stage = stage_of(step, self._labelled, self._tuned)
+            self._stage_ends = stage_end(stage, self._labelled, self._tuned)
             self._tuning_rate = _TUNING_RATE * (STAGES - stage) // STAGES
         else:
             self._stage_ends, self._tuning_rate = NEVER, _FIELD_RATE

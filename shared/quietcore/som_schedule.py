@@ -42,6 +42,7 @@ def ring_rates(shape: int, peak: int, radius: int, rates: array) -> int:
             rate -= fall
         elif shape == GAUSSIAN:
             rate = peak * gaussian(rings * ONE_RING, radius) >> 14
-        elif rings * ONE_RING > radius:
-            rate = 0
+        else:
+            # Between whole radii the outermost ring fades; cut off at once, it tears the map.
+            rate = peak * min(radius + ONE_RING - rings * ONE_RING, ONE_RING) // ONE_RING
     return rings

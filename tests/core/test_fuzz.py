@@ -120,7 +120,7 @@ def test_well_formed_requests_with_impossible_contents_are_refused_cleanly(tmp_p
         if ask(protocol.SETTLE if group == selftest.HOPFIELD else protocol.BUILD):
             ask(protocol.SET_POLICY, dice.choice((policy, mutated(policy, dice))))
             for _ in range(12):
-                kind = dice.choice((protocol.LEARN, protocol.CLASSIFY, dice.randrange(0x12, 0x28)))
+                kind = dice.choice((protocol.LEARN, protocol.CLASSIFY, dice.randrange(0x12, 0x29)))
                 rows = bytes(
                     dice.choice((0, 0, 0, 2, 4, 0x81, 0xFF)) for _ in range(dice.randrange(119))
                 )

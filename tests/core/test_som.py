@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from quietcore import fixed, spec
-from quietcore.learner import STAGES, stage_of
+from quietcore.learner import STAGES, stage_end, stage_of
 from quietcore.result import UNTRAINED
 from quietcore.rng import Random
 from quietcore.som_schedule import GAUSSIAN, RECTANGULAR, TRIANGULAR, radius_at, rate_at, ring_rates
@@ -51,11 +51,12 @@ def rates_of(shape, radius):
 def test_the_triangle_falls_by_one_subtraction_per_ring():
     assert rates_of(TRIANGULAR, 3) == [8192, 6144, 4096, 2048]
     assert rates_of(TRIANGULAR, 0.25) == [8192, 1638]
-    assert rates_of(TRIANGULAR, 0) == rates_of(GAUSSIAN, 0) == rates_of(RECTANGULAR, 0.9) == [8192]
+    assert rates_of(TRIANGULAR, 0) == rates_of(GAUSSIAN, 0) == rates_of(RECTANGULAR, 0) == [8192]
 
 
 def test_the_rectangle_and_the_gaussian_follow_eqs_2_and_3():
-    assert rates_of(RECTANGULAR, 2.5) == [8192] * 3
+    assert rates_of(RECTANGULAR, 2) == [8192] * 3
+    assert rates_of(RECTANGULAR, 2.25) == [8192] * 3 + [2048]
     expected = [8192 * math.exp(-(ring**2) / (2 * 2.5**2)) for ring in range(8)]
     assert rates_of(GAUSSIAN, 2.5) == pytest.approx(expected, abs=16)
 
@@ -70,10 +71,11 @@ def test_the_schedule_shrinks_the_radius_and_then_the_rate():
 @given(st.integers(1, spec.MAX_STEPS), st.data())
 def test_stages_tile_their_phase(length, data):
     step = data.draw(st.integers(7, 7 + length - 1))
-    stage, following = stage_of(step, 7, 7 + length)
+    stage = stage_of(step, 7, 7 + length)
+    following = stage_end(stage, 7, 7 + length)
     assert step < following <= 7 + length
     assert abs(stage + 0.5 - (step - 7) * STAGES / length) <= 0.51
-    assert stage_of(following - 1, 7, 7 + length)[0] == stage
+    assert stage_of(following - 1, 7, 7 + length) == stage
 
 
 @pytest.mark.parametrize(("topology", "neighbours"), [(RECT4, 4), (RECT8, 8), (HEX, 6)])

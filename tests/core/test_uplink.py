@@ -69,6 +69,18 @@ def test_debouncing_hides_a_flicker():
     assert events([A, B, B, A, B, B, B, B], debounce=3) == {0: [(0, A)], 6: [(6, B)]}
 
 
+def test_debouncing_reports_no_class_that_did_not_last():
+    assert events([A, B, B, C, B, B, A], debounce=3) == {0: [(0, A)]}
+
+
+def test_debouncing_still_follows_a_quantity_that_keeps_moving():
+    assert list(events([level << 2 for level in range(0, 100, 20)], deadband=5, debounce=2)) == [
+        0,
+        2,
+        4,
+    ]
+
+
 def test_changes_share_a_packet_within_the_latency():
     assert events([A, B, C, A, A, A, A], latency=4) == {0: [(0, A)], 5: [(1, B), (2, C), (3, A)]}
 

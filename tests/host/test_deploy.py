@@ -1,7 +1,10 @@
 """Models on a board's flash, and readings from its sensor."""
 
 import csv
+import json
 import struct
+import subprocess
+import sys
 import zlib
 from itertools import count
 
@@ -9,8 +12,10 @@ import numpy as np
 import pytest
 
 from faults import Sabotaged
-from quietnode import AdcSettings, NodeFile, Options, load, pull, train, window_features
+from quietcore.modelfile import WIRING, ModelReader
+from quietnode import AdcSettings, NodeFile, Options, load, pull, record, train, window_features
 from quietnode.home import home_folder
+from quietnode.profiles import BOARDS, RADIOS
 from support import blobs, quick_board
 
 PLUGIN = "COLUMNS = ('x2', 'x1', 'x0')\ndef read(readings):\n    readings[0] = 7\n"
@@ -106,6 +111,9 @@ def test_a_bad_model_file_is_refused_by_name_and_overwrites_nothing(
         (PLUGIN.replace("7", "7.5"), (), "TypeError"),
         (PLUGIN.replace("x0", "y"), (), "needs 'x0'"),
         (PLUGIN, ("--modem", "sx1262"), "--frequency-mhz"),
+        (PLUGIN, ("--modem", "sx1262", "--frequency-mhz", 868), "No module named 'lora'"),
+        (PLUGIN + "    return 'Idle'", ("--learn",), "returned 'Idle'"),
+        (PLUGIN + "    import time; time.sleep(6)", (), "watchdog"),
         (PLUGIN, ("--modem", "espnow"), "needs an ESP32"),
         (PLUGIN, ("--save-hours", 0.1), "--save-hours"),
         (PLUGIN, ("--harmonics", "16"), "harmonic 16"),
@@ -149,8 +157,6 @@ def test_recording_adds_labelled_rows_and_never_mixes_sensors(cli, plugin, tmp_p
 
 
 def test_a_waveforms_features_are_those_that_the_board_records(cli, tmp_path):
-    from quietnode import record
-
     counts = (2048 + 900 * np.sin(np.arange(3 * 128) * np.pi / 16)).astype(int)
     board, simulated = quick_board(tmp_path / "flash")
     simulated.chip.analog, recorded = iter(counts.tolist()), []
@@ -160,8 +166,63 @@ def test_a_waveforms_features_are_those_that_the_board_records(cli, tmp_path):
     path.write_text(
         "adc,state\n" + "".join(f"{c},{'ab'[at > 200]}\n" for at, c in enumerate(counts))
     )
-    assert cli("features", path, tmp_path / "out.csv", "--label", "state").status == 0
+    assert (
+        cli("features", path, tmp_path / "out.csv", "--label", "state", "--rate", 1600).status == 0
+    )
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
     assert [row.pop("label") for row in rows] == ["a", "", "b"]
     assert [{name: int(cell) for name, cell in row.items()} for row in rows[1:]] == recorded
     assert window_features(counts, AdcSettings())[0, 4] == pytest.approx(5000, abs=2)
+
+
+def test_an_update_keeps_the_users_own_board_and_radio_files(
+    cli, model_file, plugin, blobs_csv, tmp_path
+):
+    board, radio = tmp_path / "board.toml", tmp_path / "radio.toml"
+    board.write_text(BOARDS["pico"].read_text().replace("uart_tx = 0", "uart_tx = 12"))
+    radio.write_text(RADIOS["lora-sf9"].read_text().replace("LoRa SF9", "Mine"))
+    cli("load", model_file, "--sensor", plugin, "--board", board, "--radio", radio)
+    board.unlink()
+    radio.unlink()
+    assert cli("load", model_file).status == 0
+    with (home_folder("sim") / "quietnode.model").open("rb") as stored:
+        assert json.loads(ModelReader(stored).read(WIRING))["radio"]["tx"] == 12
+    assert cli("push", blobs_csv, "--json").json["radio"]["name"] == "Mine"
+
+
+def test_the_replay_rows_count_against_the_ram(cli, plugin, tmp_path):
+    small = tmp_path / "small.toml"
+    small.write_text(BOARDS["pico"].read_text().replace("190_000", "33_000"))
+    train(blobs(), options=Options(model="linear")).model.save(tmp_path / "linear.qnm")
+    arguments = ("load", tmp_path / "linear.qnm", "--sensor", plugin, "--board", small)
+    assert "too big" in cli(*arguments, "--learn").refusal()
+    assert cli(*arguments).status == 0
+
+
+def test_a_host_without_the_key_may_update_a_model_but_not_rename_its_results(
+    cli, model_file, plugin, tmp_path
+):
+    cli("load", model_file, "--sensor", plugin)
+    (home_folder() / "nodes.sqlite").unlink()
+    assert "lacks node" in cli("load", model_file).err
+    data = blobs()
+    train(data.take(data.labels != "heater")).model.save(tmp_path / "fewer.qnm")
+    assert "new names" in cli("load", tmp_path / "fewer.qnm").refusal()
+    assert cli("load", tmp_path / "fewer.qnm", "--new-key").status == 0
+
+
+def test_a_recording_that_is_stopped_keeps_its_rows(tmp_path):
+    plugin = tmp_path / "sensor.py"
+    stop = "next(calls) == 4 and signal.raise_signal(signal.SIGTERM)"
+    plugin.write_text(f"import signal\ncalls = iter(range(9))\n{PLUGIN}    {stop}\n")
+    command = [
+        sys.executable,
+        "-m",
+        "quietnode",
+        "record",
+        tmp_path / "rows.csv",
+        "--sensor",
+        plugin,
+    ]
+    assert subprocess.run(command, capture_output=True).returncode == 130
+    assert len((tmp_path / "rows.csv").read_text().split()) == 1 + 3

@@ -70,8 +70,9 @@ def test_each_chip_has_a_board_file(machine, architecture):
 @pytest.mark.parametrize("name", BOARDS)
 def test_no_board_file_uses_a_pin_twice(name):
     pins = board_profile(name).pins
-    for modem in pins.lora.values():
-        used = [pins.adc, *pins.markers, pins.uart_tx, *pins.spi_sck_mosi_miso, *modem.values()]
+    loras = ([*pins.spi_sck_mosi_miso, *chip.values()] for chip in pins.lora.values())
+    for modem in ([pins.uart_tx, pins.uart_rx], *loras):
+        used = [pins.adc, *pins.markers, *modem]
         assert len(set(used)) == len(used)
 
 

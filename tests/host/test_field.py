@@ -11,6 +11,7 @@ import pytest
 from quietcore.modelfile import RESERVOIR
 from quietcore.packet import Packet
 from quietnode import NodeFile, Options, Registry, Station, load, pull, train
+from quietnode.device import Device
 from support import blobs, quick_board, slope
 
 PLUGIN = """
@@ -216,7 +217,9 @@ def test_a_power_cut_at_any_write_of_a_save_leaves_a_whole_model(tmp_path):
 def test_esp_now_follows_its_documented_calls(tmp_path):
     radio = Mock()
     modules = {"espnow": radio.espnow, "network": radio.network}
-    Rig(tmp_path, profile="esp32", modules=modules, radio="esp-now", channel=6).sample(1)
+    rig = Rig(tmp_path, profile="esp32", modules=modules, radio="esp-now", channel=6)
+    radio.reset_mock()
+    rig.sample(1)
     station, link, everyone = call.network.WLAN(), call.espnow.ESPNow(), b"\xff" * 6
     packet = radio.espnow.ESPNow.return_value.send.call_args.args[1]
     assert radio.mock_calls[2:] == [
@@ -253,3 +256,27 @@ def test_lora_follows_its_drivers_documented_calls(tmp_path, chip):
     assert [name for name, _, _ in modem.mock_calls] == ["send", "sleep"] * 4
     positions = [Packet(sent.args[0]).events[0][0] for sent in modem.send.mock_calls]
     assert {later - earlier for earlier, later in pairwise(positions)} == {2}
+
+
+def test_a_packet_keeps_the_names_of_the_model_that_sent_it(tmp_path):
+    rig = Rig(tmp_path)
+    rig.node.run_until(lambda: rig.chip.uart_sent, 100)
+    load(rig.board, train(DATA.take(DATA.labels != "heater"), options=Options(epochs=1)).model)
+    assert [record.result for record in rig.sample(1)] == ["idle", "idle"]
+
+
+def test_an_update_that_is_cut_off_names_no_result_wrongly(tmp_path, monkeypatch):
+    def commit_unheard(device, other_bytes, commit=Device.commit_file):
+        commit(device, other_bytes)
+        raise KeyboardInterrupt
+
+    rig = Rig(tmp_path)
+    monkeypatch.setattr(Device, "commit_file", commit_unheard)
+    with pytest.raises(KeyboardInterrupt):
+        load(rig.board, train(DATA.take(DATA.labels != "heater"), options=Options(epochs=1)).model)
+    assert [record.result for record in rig.sample(1)] == [0]
+
+
+def test_a_truth_that_cannot_be_learned_is_counted_and_spoils_no_result(tmp_path):
+    (record,) = Rig(tmp_path, learn=True).sample(1, [[*ROWS["pump"][:3], "toaster"]])
+    assert (record.result, record.sensor_errors) == ("pump", 1)

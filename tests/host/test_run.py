@@ -1,12 +1,15 @@
 """`run`, `train` and `demo`, through the command line on `sim`."""
 
 import csv
+import subprocess
+import sys
 
 import pytest
 
 from quietcore import som_update
 from quietnode import Board, BoardError, Options, TrainedModel, run
 from quietnode.compiler import compile_module
+from quietnode.device import Device
 from quietnode.options import NEIGHBOURHOODS, TOPOLOGIES
 from quietnode.virtual import simulator
 from support import blobs, slope, write_csv
@@ -113,8 +116,6 @@ def test_a_corrupted_weight_fails_parity_by_name(cli, blobs_csv):
 
 
 def test_a_wrong_result_fails_parity_by_row(cli, blobs_csv, monkeypatch):
-    from quietnode.device import Device
-
     def classify_wrongly(*arguments, honest=Device.classify):
         classified = honest(*arguments)
         classified.answers[2] = (classified.answers[2][0], 9999)
@@ -203,3 +204,18 @@ def test_the_field_demo_decodes_what_cpython_predicts(cli):
     field = cli("demo", "--field", "--json").json["field"]
     assert field["stream_matches"]
     assert field["sent"] == field["received"] > 5
+
+
+def test_predictions_can_join_a_log_and_a_full_disk_is_no_mismatch(blobs_csv, tmp_path):
+    command = [sys.executable, "-m", "quietnode", "train", blobs_csv, *QUICK]
+    log = tmp_path / "log"
+    log.write_text("earlier\n")
+    with log.open("a") as output:
+        subprocess.run([*command, "--predictions", "/dev/stdout"], stdout=output, check=True)
+    assert all(text in log.read_text() for text in ("earlier", "row,prediction", "Accuracy"))
+    with log.open() as unwritable:
+        done = subprocess.run(command, stdout=unwritable, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr.splitlines()[1:]) == (
+        2,
+        ["Error: the output: Bad file descriptor"],
+    )

@@ -17,5 +17,5 @@ for index in range(len(COUNTS)):
     gc.collect()
     in_use[index] = gc.mem_alloc()
 errors = field._writer.sensor_errors + field._writer.radio_errors
-print({"heap": in_use, "packets": field._identity._next % 4096, "errors": errors})
+print({"heap": in_use, "packets": field._identity.upcoming % 4096, "errors": errors})
 node.stop_field()

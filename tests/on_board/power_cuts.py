@@ -1,10 +1,11 @@
 """Runs on MicroPython: a save on real littlefs, in RAM, cut at each write. The host sets FILE."""
 
+import io
 import os
-import sys
 
 import vfs
 
+from quietcore.modelfile import ModelReader
 from quietfw import store
 
 BLOCK, BLOCKS = 256, 20
@@ -46,11 +47,11 @@ def mounted(flash, action):
         vfs.umount("/cut")
 
 
-sys.path.insert(0, "/")
+# First, while the firmware's modules can still be imported from the current folder.
+model = store.model_in(ModelReader(io.BytesIO(FILE)))
 fresh = Flash(b"\xff" * BLOCK * BLOCKS, 9999)
 vfs.VfsLfs2.mkfs(fresh, progsize=128)
 mounted(fresh, lambda: store.replace(store.MODEL, FILE))
-model = mounted(fresh, lambda: store.read_model(store.MODEL))
 old = bytes(model.export())
 model.learn(0)
 states = {old: "old", bytes(model.export()): "new"}

@@ -20,10 +20,15 @@ _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS nodes (
     number INTEGER PRIMARY KEY,
     key BLOB NOT NULL,
-    names BLOB,
-    heartbeat_s REAL,
+    silence_s REAL,
     sequence INTEGER NOT NULL DEFAULT -1,
     boots INTEGER
+);
+CREATE TABLE IF NOT EXISTS meanings (
+    node INTEGER NOT NULL,
+    first_sequence INTEGER NOT NULL,
+    names BLOB,
+    PRIMARY KEY (node, first_sequence)
 );
 CREATE TABLE IF NOT EXISTS outbox (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -38,8 +43,8 @@ PRAGMA user_version = {_VERSION};
 @dataclass(frozen=True)
 class KnownNode:
     key: bytes
-    names: bytes | None
-    heartbeat_s: float | None
+    #: The longest that it is quiet when healthy.
+    silence_s: float | None
     #: Of the last packet accepted.
     sequence: int
     boots: int | None
@@ -80,8 +85,8 @@ class Registry:
         )
         return copy
 
-    def enrol(self, replacing: int | None = None) -> tuple[int, bytes]:
-        """Make a new node's number and key. The key of the node that it replaces stops working."""
+    def enrol(self) -> tuple[int, bytes]:
+        """Make a new node's number and key."""
         key = secrets.token_bytes(KEY_BYTES)
         with self.transaction():
             taken = {number for (number,) in self._database.execute("SELECT number FROM nodes")}
@@ -89,25 +94,60 @@ class Registry:
                 raise InputError(f"{self.path} is full: set QUIETNODE_HOME for another fleet")
             while (number := secrets.choice(_NODE_NUMBERS)) in taken:
                 pass
-            self._database.execute("DELETE FROM nodes WHERE number = ?", (replacing,))
             self._database.execute("INSERT INTO nodes (number, key) VALUES (?, ?)", (number, key))
         return number, key
 
-    def describe(self, node: int, encoding: Encoding, settings: NodeSettings) -> bool:
-        """Record what a node's results mean; return False if the node is unknown."""
-        values = (encoding.to_json(), settings.heartbeat * settings.period, node)
+    def revoke(self, node: int | None) -> None:
         with self.transaction():
-            update = "UPDATE nodes SET names = ?, heartbeat_s = ? WHERE number = ?"
-            return self._database.execute(update, values).rowcount > 0
+            self._database.execute("DELETE FROM nodes WHERE number = ?", (node,))
+            self._database.execute("DELETE FROM meanings WHERE node = ?", (node,))
+
+    @contextmanager
+    def renaming(
+        self, node: int | None, first_sequence: int, encoding: Encoding, settings: NodeSettings
+    ) -> Iterator[None]:
+        """Around the step that gives a node a model, whose packets start at `first_sequence`.
+
+        If that step is cut off, the node may have either model, so its results get no names.
+        """
+        if node is None or not self.find(node):
+            yield
+            return
+        before, after = self.names(node, first_sequence), encoding.meaning.to_json()
+        self._name(node, first_sequence, after if after == before else None)
+        try:
+            yield
+        except InputError:
+            self._name(node, first_sequence, before)
+            raise
+        self._name(node, first_sequence, after)
+        with self.transaction():
+            update = "UPDATE nodes SET silence_s = ? WHERE number = ?"
+            self._database.execute(update, (settings.longest_silence_s, node))
+
+    def _name(self, node: int, first_sequence: int, names: bytes | None) -> None:
+        with self.transaction():
+            self._database.execute(
+                "REPLACE INTO meanings VALUES (?, ?, ?)", (node, first_sequence, names)
+            )
+
+    def names(self, node: int, sequence: int) -> bytes | None:
+        """The encoding of the model that sent a packet."""
+        query = (
+            "SELECT names FROM meanings WHERE node = ? AND first_sequence <= ? "
+            "ORDER BY first_sequence DESC"
+        )
+        row = self._database.execute(query, (node, sequence)).fetchone()
+        return row[0] if row else None
 
     def find(self, node: int) -> KnownNode | None:
-        query = "SELECT key, names, heartbeat_s, sequence, boots FROM nodes WHERE number = ?"
+        query = "SELECT key, silence_s, sequence, boots FROM nodes WHERE number = ?"
         row = self._database.execute(query, (node,)).fetchone()
         return KnownNode(*row) if row else None
 
     def heard_before(self) -> dict[int, float]:
-        """The heartbeat, in seconds, of each node that has ever been heard."""
-        query = "SELECT number, heartbeat_s FROM nodes WHERE sequence >= 0 AND heartbeat_s"
+        """The longest healthy silence of each node that has ever been heard."""
+        query = "SELECT number, silence_s FROM nodes WHERE sequence >= 0 AND silence_s"
         return dict(self._database.execute(query).fetchall())
 
     def accept(self, packet: Packet) -> None:

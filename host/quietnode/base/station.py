@@ -56,8 +56,8 @@ class Station:
         self._clock = clock
         self._pending = b""
         self._silent_at = {
-            node: clock() + _HEARTBEATS_OF_SILENCE * heartbeat_s
-            for node, heartbeat_s in registry.heard_before().items()
+            node: clock() + _HEARTBEATS_OF_SILENCE * silence_s
+            for node, silence_s in registry.heard_before().items()
         }
 
     def receive(self, content: bytes, *, line_is_idle: bool = False) -> list[Record]:
@@ -113,14 +113,15 @@ class Station:
         else:
             lost = packet.sequence % SEQUENCE_BLOCK
         self.nodes[packet.node].update(received=1, lost=lost)
-        if node.heartbeat_s:
-            self._silent_at[packet.node] = self._clock() + _HEARTBEATS_OF_SILENCE * node.heartbeat_s
+        if node.silence_s:
+            self._silent_at[packet.node] = self._clock() + _HEARTBEATS_OF_SILENCE * node.silence_s
+        names = self.registry.names(packet.node, packet.sequence)
         for position, result in packet.events:
             yield Record(
                 _now(),
                 packet.node,
                 _STATUS[result & results.STATUS_MASK],
-                _meaning(result, node.names),
+                _meaning(result, names),
                 position,
                 packet.sequence,
                 packet.boots,

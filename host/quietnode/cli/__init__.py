@@ -1,18 +1,34 @@
 """The `quietnode` command: a thin skin over the Python API."""
 
+import os
+import signal
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
 from quietnode.cli import boards, learning, measuring, station
 from quietnode.cli.terminal import printable
-from quietnode.errors import QuietnodeError
+from quietnode.errors import InputError, QuietnodeError
 
 _INTERRUPTED = 130
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        # Click would exit with 1, which here means a parity mismatch.
+        try:
+            return super().invoke(ctx)
+        except OSError as error:
+            # What is still buffered would fail again at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            raise InputError(f"{error.filename or 'the output'}: {error.strerror}") from None
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="quietnode")
 def quietnode() -> None:
     """Learn on a microcontroller, radio only the results, and prove it matches CPython.
@@ -28,6 +44,10 @@ for module in (learning, boards, measuring, station):
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:
+    # A service manager's stop, or a lost terminal, is as orderly as Ctrl-C. nohup is respected.
+    for name in ("SIGTERM", "SIGHUP"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     try:
         sys.exit(quietnode.main(arguments, prog_name="quietnode", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as bare:

@@ -14,6 +14,7 @@ from quietnode.compiler import build_id
 from quietnode.files import check_outputs
 from quietnode.flashing import architecture_of
 from quietnode.ports import serial_ports
+from quietnode.profiles import radio_profile
 from quietnode.settings import NodeSettings
 
 
@@ -129,7 +130,8 @@ def _describe(
         return
     duty = "none, so the node only answers `quietnode push`"
     if settings.sensor:
-        duty = f"{settings.sensor} every {settings.period:g} s, reported by {settings.radio}"
+        radio = radio_profile(settings.radio).name
+        duty = f"{settings.sensor} every {settings.period:g} s, reported by {radio}"
     terminal.show_facts(
         [
             ("Model", f"{model['bytes']:,} bytes, sha256 {file.model.sha256[:12]}, {place}"),

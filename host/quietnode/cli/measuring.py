@@ -14,6 +14,7 @@ from quietnode.cli.options import FILE, Number
 from quietnode.errors import InputError
 from quietnode.files import check_outputs, csv_bytes, write_atomically
 from quietnode.profiles import board_profile, radio_profile
+from quietnode.recording import Recording
 from quietnode.trace import Phase, integrate
 from quietnode.waveform import AdcSettings
 from quietnode.waveform_file import features_of_file
@@ -35,28 +36,15 @@ def record(output: Path, rows: int, period: float, label: str, **flags: Any) -> 
     """
     check_outputs([output], options.named_files(flags))
     adc = AdcSettings(**options.WINDOW.given(flags))
-    earlier = output.read_bytes() if output.is_file() else b""
-    readings: list[dict[str, int]] = []
-
-    def keep(reading: dict[str, int]) -> None:
-        header = csv_bytes([*reading, "label"], []).rstrip()
-        if (
-            not readings
-            and earlier
-            and earlier.splitlines()[0].removeprefix(b"\xef\xbb\xbf") != header
-        ):
-            raise InputError(f"{output} has other columns than this sensor: use another name")
-        readings.append(reading)
-
+    recording = Recording(output, label)
     try:
         with options.board_from(flags) as board:
-            sensing.record(board, rows, keep, sensor=flags["sensor"], adc=adc, period_s=period)
+            sensing.record(
+                board, rows, recording.add, sensor=flags["sensor"], adc=adc, period_s=period
+            )
     finally:
-        if readings:
-            table = csv_bytes([*readings[0], "label"], ([*row.values(), label] for row in readings))
-            header, _, body = table.partition(b"\r\n")
-            write_atomically(output, (earlier or header).rstrip(b"\r\n") + b"\r\n" + body)
-            click.echo(f"Added {len(readings):,} rows to {output}.")
+        recording.save()
+    click.echo(f"Added {rows:,} rows to {output}.")
 
 
 @options.WINDOW
@@ -70,6 +58,10 @@ def features(
 ) -> None:
     """Compute a node's features from a waveform."""
     check_outputs([output], [waveform])
+    if not flags["rate_hz"]:
+        raise InputError(
+            "give the recording's samples a second with --rate; the node needs the same"
+        )
     header, rows = features_of_file(
         waveform, AdcSettings(**options.WINDOW.given(flags)), column, label
     )

@@ -134,7 +134,7 @@ BATTERY = FlagGroup(
     _flag("--battery-wh", Number(1e-3, 1e6), f"For battery life. Default: {DEFAULT_BATTERY_WH}."),
 )
 WINDOW = FlagGroup(
-    _flag("--rate rate_hz", int, "ADC samples a second. Default: 1600."),
+    _flag("--rate rate_hz", int, "ADC samples a second. A node's default: 1600."),
     _flag("--window", int, "ADC samples in a window. Default: 128."),
     _flag("--fundamental fundamental_hz", float, "In Hz. Default: 50."),
     _flag("--harmonics", _orders, "Default: 1,3,5,7.", metavar="N,N"),

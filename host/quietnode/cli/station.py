@@ -1,7 +1,6 @@
 """The base station's command."""
 
 import json
-import signal
 from contextlib import suppress
 from dataclasses import asdict, astuple, fields
 from pathlib import Path
@@ -55,13 +54,8 @@ def listen(
     if form == "csv":
         click.echo(heading, nl=False)
     content = listener.from_receiver(name, baud) if live else listener.from_capture(path)
-    # A service manager's stop is as orderly as Ctrl-C.
-    usual_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with suppress(KeyboardInterrupt):
-            listener.listen(content, station, emit, mqtt=mqtt, live=live)
-    finally:
-        signal.signal(signal.SIGTERM, usual_handler)
+    with suppress(KeyboardInterrupt):
+        listener.listen(content, station, emit, mqtt=mqtt, live=live)
     _show_totals(station, live)
 
 

@@ -74,6 +74,7 @@ class Chip:
                 ticks_ms=lambda: int(self.now_us / 1000) % _TICKS_PERIOD,
                 ticks_add=lambda ticks, delta: (ticks + delta) % _TICKS_PERIOD,
                 ticks_diff=_ticks_diff,
+                sleep=lambda duration: self._wait_us(1e6 * duration),
                 sleep_us=self._wait_us,
                 sleep_ms=lambda duration: self._wait_us(1000 * duration),
             ),
