@@ -146,7 +146,7 @@ class Alm(Learner):
             self.state[at] = ZERO_PATH if (at + 1) % self.depth else _FULL_SPREAD
         self.scores = filled("i", self.depth)
         self._steps = filled("i", self.depth)
-        self._stage_ends = 0
+        self._stage_ends = self._gain = 0
         self._classes = self.spec.classes
 
     @micropython.native

@@ -28,14 +28,18 @@ class Learner:
     #: Whether learning from one class for long makes it forget the others.
     forgets = True
     #: How strange the last predicted sample was, in levels.
-    novelty = 0
+    novelty: int
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
 
     def allocate(self, sample: array) -> None:
-        """Take the RAM and start untrained. Every later call reads its input from `sample`."""
+        """Take the RAM and start untrained. Every later call reads its input from `sample`.
+
+        Set every attribute here: adding one later can make the object grow on the heap.
+        """
         self.sample = sample
+        self.novelty = 0
         self.state = filled("H", self.words + TRAILER_WORDS)
 
     def check(self) -> None:

@@ -90,7 +90,7 @@ class Linear(Learner):
         self._x = filled("i", self._features + 1, ONE)
         self.scores = filled("i", self._outputs)
         self._wanted = filled("i", self._outputs)
-        self._stage_ends = 0
+        self._stage_ends = self._eta = 0
 
     def check(self) -> None:
         for at in range(self._features):

@@ -65,7 +65,7 @@ class Som(Learner):
         self._rates = filled("H", self.width + self.height)
         self._votes = filled("H", neurons * spec.classes)
         self._nearest = filled("i", neurons if spec.classes else 0)
-        self._stage_ends = 0
+        self._stage_ends = self._tuning_rate = 0
         self._features, self._classes = spec.features, spec.classes
         if not self._seeded:
             random = Random(spec.seed)
