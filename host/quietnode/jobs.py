@@ -36,7 +36,7 @@ def train(
 ) -> Outcome:
     """Learn on CPython alone. Without `test`, 30% of the rows are held out."""
     data, test, notes = _split(data, test)
-    model = TrainedModel.learn(Recipe.plan(data, options or Options()), progress)
+    model = TrainedModel.learn(Recipe.plan(data, options or Options()), progress, quickly=True)
     return Outcome(model, data, test, model.predict(test, progress), notes)
 
 

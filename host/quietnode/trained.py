@@ -15,10 +15,12 @@ from quietcore import modelfile
 from quietcore.model import Model
 from quietcore.result import STATUS_BITS, STATUS_MASK, UNFAMILIAR, UNTRAINED
 from quietcore.scale import TOP_LEVEL
+from quietcore.som import Som
 from quietnode.data import Dataset
 from quietnode.encoding import Encoding
 from quietnode.errors import InputError
 from quietnode.files import write_atomically
+from quietnode.numpy_search import search_with_numpy
 from quietnode.progress import Progress, silently
 from quietnode.recipe import MAX_MODEL_BYTES, Recipe, too_big
 
@@ -49,8 +51,11 @@ class TrainedModel:
     encoding: Encoding
 
     @classmethod
-    def learn(cls, recipe: Recipe, progress: Progress = silently) -> Self:
+    def learn(cls, recipe: Recipe, progress: Progress = silently, *, quickly: bool = False) -> Self:
+        """`quickly` gives the same model, but not wholly by the text that a board runs."""
         core = Model(recipe.packed_spec, MAX_MODEL_BYTES)
+        if quickly and isinstance(core.learner, Som):
+            search_with_numpy(core.learner)
         readings = core.readings
         for row in progress(recipe.lessons(), recipe.steps, "Learning on CPython"):
             readings[:] = array("i", recipe.rows[row].tobytes())

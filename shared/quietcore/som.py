@@ -14,6 +14,10 @@ from quietcore.som_update import HEX, MAX_WEIGHT, RINGS, nudge, pull_neighbours,
 from quietcore.spec import MAX_STEPS, Spec, require
 from quietcore.viper import const, micropython
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 MAX_SIDE = const(64)
 _MAX_VOTES = const(60_000)
 # Q14: 0.2, falling to 0, and 1/256.
@@ -55,7 +59,9 @@ class Som(Learner):
     def allocate(self, sample: array) -> None:
         super().allocate(sample)
         spec, neurons = self.spec, self.neurons
-        self._kernel = som_search.search_wide if self._wide else som_search.search_narrow
+        self.find_winner: Callable[..., int] = (
+            som_search.search_wide if self._wide else som_search.search_narrow
+        )
         self._search = filled("i", som_search.SEARCH_WORDS + (neurons if self._wide else 0))
         self._search[som_search.STRIDE] = self.stride
         self._search[som_search.NEURONS] = neurons
@@ -81,11 +87,11 @@ class Som(Learner):
 
     @micropython.native
     def search(self) -> int:
-        return self._kernel(0, 0, self.state, self.sample, self._search)
+        return self.find_winner(0, 0, self.state, self.sample, self._search)
 
     @micropython.native
     def predict(self) -> int:
-        winner = self._kernel(0, 0, self.state, self.sample, self._search) // self.stride
+        winner = self.find_winner(0, 0, self.state, self.sample, self._search) // self.stride
         self.novelty = square_root(self._search[DISTANCE])
         return self.state[self.labels_at + winner] if self._classes else winner
 
@@ -97,7 +103,7 @@ class Som(Learner):
             self._seed(step)
             return
         state, sample = self.state, self.sample
-        row = self._kernel(0, 0, state, sample, self._search)
+        row = self.find_winner(0, 0, state, sample, self._search)
         winner = row // self.stride
         if step < self._ordered:
             x, y = winner % self.width, winner // self.width

@@ -31,7 +31,7 @@ def train_impaired(seed, rate_mismatch=0, distance_mismatch=0, leakage=0, inject
         return int(distances.argmin()) * som.stride
 
     if distance_mismatch:
-        som._kernel = mismatched_search
+        som.find_winner = mismatched_search
 
     # The capacitors, whose charge is finer than a weight's last bit.
     charges = weights.astype(float)

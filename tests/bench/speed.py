@@ -203,15 +203,24 @@ def growth():
 
 
 def host():
-    data, _ = _split("occupancy")
-    start = time.process_time()
-    model = TrainedModel.learn(Recipe.plan(data, Options()))
-    ours = time.process_time() - start
-    samples, start = model.samples(data), time.process_time()
-    MiniSom(8, 8, 5, random_seed=0).train(samples, model.core.step, random_order=True)
-    rows = [("quietnode", f"{ours:.2f}"), ("MiniSom", f"{time.process_time() - start:.2f}")]
+    def timed(action):
+        start = time.process_time()
+        return action(), f"{time.process_time() - start:.2f}"
+
+    ((data, test),) = tasks.splits("occupancy")
+    outcome, ours = timed(lambda: train(data, test))
+    samples, steps = outcome.model.samples(data), outcome.model.core.step
+    _, reference = timed(lambda: TrainedModel.learn(Recipe.plan(data, Options())))
+    _, theirs = timed(
+        lambda: MiniSom(8, 8, 5, random_seed=0).train(samples, steps, random_order=True)
+    )
+    rows = [
+        ("`train`, with its test rows", ours),
+        ("The parity reference", reference),
+        ("MiniSom", theirs),
+    ]
     table(
-        f"{model.core.step:,} steps on occupancy, on this computer (measured)",
+        f"{steps:,} steps on occupancy, on this computer (measured)",
         ("Trainer", "CPU seconds"),
         rows,
     )

@@ -8,7 +8,16 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
-from quietnode import Options, from_arrays, read_dataset, read_test_set, train
+from quietnode import (
+    Options,
+    Outcome,
+    TrainedModel,
+    from_arrays,
+    read_dataset,
+    read_test_set,
+    train,
+)
+from quietnode.recipe import Recipe
 from support import PUBLIC_DATA
 
 FUNCTIONS = {
@@ -34,7 +43,9 @@ def available(names):
 
 
 def _score(data, test, options):
-    outcome = train(data, test, options)
+    # Not by `train`, whose search is NumPy's: these figures are the kernels' own.
+    model = TrainedModel.learn(Recipe.plan(data, options))
+    outcome = Outcome(model, data, test, model.predict(test))
     return *outcome.score.values(), len(outcome.model.state)
 
 

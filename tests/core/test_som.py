@@ -12,15 +12,24 @@ from quietcore.result import UNTRAINED
 from quietcore.rng import Random
 from quietcore.som_schedule import GAUSSIAN, RECTANGULAR, TRIANGULAR, radius_at, rate_at, ring_rates
 from quietcore.som_update import HEX, RECT4, RECT8
+from quietnode.numpy_search import search_with_numpy
 from quietnode.quality import neighbours_of
 from support import core_model, present
 
 
-@given(st.integers(1, 40), st.integers(1, 12), st.integers(0, 2**32 - 1), st.booleans())
-def test_the_pruned_search_finds_what_brute_force_finds(features, neurons, seed, with_ties):
+@pytest.mark.parametrize("in_numpy", [False, True])
+@given(
+    features=st.integers(1, 16) | st.integers(17, 128),
+    neurons=st.integers(1, 12),
+    seed=st.integers(0, 2**32 - 1),
+    with_ties=st.booleans(),
+)
+def test_each_search_finds_what_brute_force_finds(in_numpy, features, neurons, seed, with_ties):
     random = np.random.RandomState(seed)
     model = core_model(spec.SOM, features, [neurons, 1, RECT8, 0, 0, 0, 1, 0])
     som = model.learner
+    if in_numpy:
+        search_with_numpy(som)
     weights = random.randint(0, 65521, (neurons, features))
     if with_ties:
         weights = weights[random.randint(0, min(neurons, 2), neurons)]
