@@ -24,9 +24,10 @@ class Field:
     """A sensor or radio that fails is counted, and opened afresh at its next use."""
 
     def __init__(self, reader: modelfile.ModelReader, identity: Identity) -> None:
-        self._wiring = wiring = json.loads(reader.read(modelfile.WIRING))
+        wiring = json.loads(reader.read(modelfile.WIRING))
+        self._sensor_wiring, self._radio_wiring = wiring["sensor"], wiring["radio"]
         self._plugin = reader.read(modelfile.PLUGIN)
-        self._model = store.model_in(reader)
+        self._model = store.model_in(reader, bool(wiring["learning"]))
         self._inputs = array("i", wiring["inputs"])
         self._period_ms: int = wiring["period_ms"]
         self._policy = Policy(wiring["policy"])
@@ -75,7 +76,7 @@ class Field:
 
     def _sense(self) -> object:
         if not self._sensor:
-            self._sensor = open_sensor(self._wiring["sensor"], self._plugin)
+            self._sensor = open_sensor(self._sensor_wiring, self._plugin)
         truth = self._sensor.read()
         model = self._model
         pick(self._sensor.raw, self._inputs, model.readings, model.spec.features)
@@ -84,7 +85,7 @@ class Field:
     def _transmit(self) -> None:
         policy, identity = self._policy, self._identity
         try:
-            self._radio = self._radio or open_radio(self._wiring["radio"])
+            self._radio = self._radio or open_radio(self._radio_wiring)
             packet = self._writer.pack(policy, identity.boots, identity.next_sequence())
             policy.rest(len(packet))
             self.power.feed_watchdog()

@@ -5,7 +5,7 @@ from quietcore.learner import NO_TARGET
 from quietcore.model import Model
 from quietcore.reservoir import Reservoir
 from quietcore.scale import TOP_LEVEL
-from quietfw import store
+from quietfw.saving import save_learning
 
 
 class Learning:
@@ -45,5 +45,5 @@ class Learning:
         self._samples = 0
         if self._model.step != self._saved_step:
             reservoir = self._reservoir
-            store.save_learning(self._model.export(), reservoir.words if reservoir else None)
+            save_learning(self._model.export(), reservoir.words if reservoir else None)
             self._saved_step = self._model.step

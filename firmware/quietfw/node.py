@@ -4,16 +4,16 @@ from time import ticks_diff, ticks_ms
 
 import micropython
 
-from quietcore import modelfile, protocol
+from quietcore import modelfile
 from quietcore.viper import const
 from quietfw import store
 from quietfw.console import Console
 from quietfw.identity import Identity
-from quietfw.server import Server
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from quietfw.field import Field
+    from quietfw.server import Server
 
 # After a boot or a host's last byte, the node only listens for this long. So a host gets through
 # even if the sensor's code hangs or sleep takes USB down.
@@ -29,7 +29,7 @@ _IDLE_MS = const(250)
 class Node:
     def __init__(self) -> None:
         self._console = Console()
-        self._server = Server()
+        self._server: Server | None = None
         self._field: Field | None = None
         self._may_start = True
         self._heard_at = self._console.heard_at
@@ -42,16 +42,25 @@ class Node:
         if not self._quiet:
             # Latched, as a difference of ticks holds only for days.
             silence_ms = ticks_diff(ticks_ms(), self._heard_at)
-            self._quiet = silence_ms >= (_SESSION_MS if self._server.session else _GRACE_MS)
+            in_session = self._server and self._server.session
+            self._quiet = silence_ms >= (_SESSION_MS if in_session else _GRACE_MS)
         if self._quiet and self._may_start:
-            self._server.end_session()
+            if self._server:
+                self._server.end_session()
             self._start_field()
 
         if console.receive(self._work_and_nap() if self._field else _IDLE_MS):
-            frame = console.frame
-            if frame.kind == protocol.HELLO:
-                self.stop_field()
-            console.send(self._server.answer(frame.sequence, frame.kind, frame.payload))
+            self._serve()
+
+    def _serve(self) -> None:
+        self.stop_field()
+        if not self._server:
+            # Only now, so that a node on a wall spends no RAM on it.
+            from quietfw import server
+
+            self._server = server.Server()
+        frame = self._console.frame
+        self._console.send(self._server.answer(frame.sequence, frame.kind, frame.payload))
 
     def _work_and_nap(self) -> int:
         """Return how long to listen."""

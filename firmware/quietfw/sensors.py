@@ -1,13 +1,7 @@
 """Where readings come from: a window of ADC samples, or the user's plug-in."""
 
-from time import sleep_us, ticks_add, ticks_diff, ticks_us
-
-from machine import ADC, Pin
-
 from quietcore.buffers import filled
-from quietcore.selftest import WINDOW
 from quietcore.spec import MAX_FEATURES, require
-from quietfw import health
 
 
 class Sensor:
@@ -18,28 +12,6 @@ class Sensor:
     def read(self) -> object:
         """Fill `raw`. Return the sample's true class or quantity, if the sensor can know it."""
         raise NotImplementedError
-
-
-class AdcSensor(Sensor):
-    def __init__(self, settings: dict) -> None:
-        from quietcore.window import Window
-
-        health.test_kernels(WINDOW)
-        super().__init__(settings["columns"])
-        self._window = Window(settings["window"])
-        self._adc = ADC(Pin(settings["pin"]))
-        if settings["attenuate"]:
-            # An ESP32's ADC otherwise reads only up to about 1 V.
-            self._adc.atten(ADC.ATTN_11DB)  # pyright: ignore[reportAttributeAccessIssue]
-
-    def read(self) -> None:
-        samples, rate_hz, adc = self._window.samples, self._window.rate_hz, self._adc
-        start = ticks_us()
-        for at in range(len(samples)):
-            due = ticks_add(start, at * 1_000_000 // rate_hz)
-            sleep_us(max(0, ticks_diff(due, ticks_us())))
-            samples[at] = adc.read_u16() >> 4
-        self._window.measure(self.raw)
 
 
 class PluginSensor(Sensor):
@@ -58,4 +30,8 @@ class PluginSensor(Sensor):
 
 
 def open_sensor(settings: dict, plugin: bytes) -> Sensor:
-    return PluginSensor(plugin) if plugin else AdcSensor(settings)
+    if plugin:
+        return PluginSensor(plugin)
+    from quietfw.sensor_adc import AdcSensor
+
+    return AdcSensor(settings)

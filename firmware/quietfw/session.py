@@ -9,11 +9,12 @@ import machine
 
 from quietcore import protocol
 from quietcore.model import Model
-from quietcore.spec import require
+from quietcore.spec import HOPFIELD, require
 from quietcore.viper import const
 from quietfw import health, store
 from quietfw.build import BUILD
 from quietfw.identity import Identity
+from quietfw.saving import Upload
 from quietfw.stream import RowStream
 
 TYPE_CHECKING = False
@@ -50,7 +51,7 @@ class Session:
         self._staged = bytearray()
         self._stream: RowStream | None = None
         self._sensor: Sensor | None = None
-        self._upload = store.Upload()
+        self._upload = Upload()
 
     def close(self) -> None:
         self._upload.abandon()
@@ -152,7 +153,6 @@ class Session:
 
     def _settle(self, _: bytes) -> bytes:
         from quietcore.hopfield import unpack_and_settle
-        from quietcore.selftest import HOPFIELD
 
         health.test_kernels(HOPFIELD)
         return unpack_and_settle(self._take_staged())

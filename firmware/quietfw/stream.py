@@ -3,7 +3,7 @@
 import struct
 from time import ticks_diff, ticks_us
 
-from quietcore import protocol, varint
+from quietcore import protocol, row_codec
 from quietcore.buffers import filled
 from quietcore.model import Model
 from quietcore.packet import KEY_BYTES, PacketWriter
@@ -17,7 +17,7 @@ class RowStream:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._cursor = filled("i", varint.CURSOR_WORDS)
+        self._cursor = filled("i", row_codec.CURSOR_WORDS)
         self._kept = bytearray()
         self._policy: Policy | None = None
         self._sequence = 0
@@ -38,8 +38,8 @@ class RowStream:
         if kind == protocol.CLASSIFY:
             handle = self._classify
         self._answers = b""
-        rows = busy_us = cursor[varint.AT] = 0
-        while varint.unpack_row(payload, len(payload), cursor, readings, width):
+        rows = busy_us = cursor[row_codec.AT] = 0
+        while row_codec.unpack_row(payload, len(payload), cursor, readings, width):
             rows += 1
             if rows > protocol.ROWS_PER_FRAME:
                 raise ValueError("too many rows in one frame")
@@ -63,8 +63,8 @@ class RowStream:
         cursor, kept, readings = self._cursor, self._kept, self.model.readings
         size, width, busy_us = len(kept), len(readings), 0
         for at in range(0, 2 * rows, 2):
-            cursor[varint.AT] = payload[at] | payload[at + 1] << 8
-            if not varint.unpack_row(kept, size, cursor, readings, width):
+            cursor[row_codec.AT] = payload[at] | payload[at + 1] << 8
+            if not row_codec.unpack_row(kept, size, cursor, readings, width):
                 raise ValueError("no row is kept there")
             busy_us += self._learn()
         return self._timing(busy_us, rows)

@@ -40,7 +40,8 @@ def compile_source(source: bytes, name: str, architecture: str) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         module, output = Path(folder) / "module.py", Path(folder) / "module.mpy"
         module.write_bytes(source)
-        arguments = (f"-march={architecture}", "-s", name, "-o", output, module)
+        # -O3 drops line numbers, which would otherwise sit in the board's RAM.
+        arguments = (f"-march={architecture}", "-O3", "-s", name, "-o", output, module)
         process = mpy_cross.run(*arguments, stderr=subprocess.PIPE, text=True)
         complaint = process.communicate()[1]
         if process.returncode:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from quietcore import protocol
 from quietcore.frames import MAX_REQUEST_PAYLOAD
-from quietcore.varint import pack_row
+from quietcore.row_codec import pack_row
 from quietnode.link import Link, RejectedError
 from quietnode.recipe import too_big
 

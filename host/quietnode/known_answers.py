@@ -27,9 +27,9 @@ def cases() -> list[tuple[int, bytes]]:
         (spec.ALM, _tiny(spec.ALM, 2, 3, [256, 16, 0, 1, 5, 3, 1])),
         (spec.PAPER_ALM, _tiny(spec.PAPER_ALM, 2, 0, [128, 16, 1, 0, 6, 2, 1])),
         (spec.LINEAR, _tiny(spec.LINEAR, 3, 3, [])),
-        (selftest.FILTER, _tiny(spec.LINEAR, 4, 2, [], 2, 2, *TEMPLATES["edges"])),
-        (selftest.HOPFIELD, memory.pack()),
-        (selftest.WINDOW, array("i", window).tobytes()),
+        (spec.FILTER, _tiny(spec.LINEAR, 4, 2, [], 2, 2, *TEMPLATES["edges"])),
+        (spec.HOPFIELD, memory.pack()),
+        (spec.WINDOW, array("i", window).tobytes()),
     ]
 
 

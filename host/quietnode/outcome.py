@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from quietcore import spec
-from quietcore.packet import Packet
+from quietcore.packet_reader import Packet
 from quietcore.scale import TOP_LEVEL
 from quietcore.som import Som
 from quietnode.data import Dataset

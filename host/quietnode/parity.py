@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from quietcore.packet import Packet, PacketWriter
+from quietcore.packet import PacketWriter
+from quietcore.packet_reader import Packet
 from quietcore.policy import Policy, observe
 from quietcore.result import STATUS_BITS, STATUS_MASK
 from quietcore.som import Som

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from quietcore import modelfile
 from quietcore.model import Model
+from quietcore.modelfile_writer import ModelWriter
 from quietcore.result import STATUS_BITS, STATUS_MASK, UNFAMILIAR, UNTRAINED
 from quietcore.scale import TOP_LEVEL
 from quietcore.som import Som
@@ -107,7 +108,7 @@ class TrainedModel:
             **(more_sections or {}),
         }
         file = BytesIO()
-        writer = modelfile.ModelWriter(file, len(sections))
+        writer = ModelWriter(file, len(sections))
         for tag, content in sections.items():
             writer.begin(tag, len(content))
             writer.write(content)

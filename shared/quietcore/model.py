@@ -40,8 +40,12 @@ def judge(novelty: int, value: int, strangeness: int, verdict: ptr32) -> int:
     return value << 2 | verdict[_UNFAMILIAR]
 
 
-def plan_learner(spec: Spec) -> Learner:
+def plan_learner(spec: Spec, learns: bool) -> Learner:
     """The spec's learner, checked but not yet allocated. Only its own module is imported."""
+    if spec.kind == kinds.SOM and learns:
+        from quietcore.som_learning import LearningSom
+
+        return LearningSom(spec)
     if spec.kind == kinds.SOM:
         from quietcore.som import Som
 
@@ -66,10 +70,10 @@ def ram_bytes(learner: Learner) -> int:
 class Model:
     """Put a row in `readings`, then call `learn` or `classify`. Neither allocates."""
 
-    def __init__(self, packed_spec: bytes, free_bytes: int) -> None:
+    def __init__(self, packed_spec: bytes, free_bytes: int, learns: bool = True) -> None:
         self.spec = spec = Spec(packed_spec)
         check_channels(spec.channels)
-        self.learner = learner = plan_learner(spec)
+        self.learner = learner = plan_learner(spec, learns)
         if ram_bytes(learner) > free_bytes:
             raise MemoryError(
                 f"it needs {ram_bytes(learner)} bytes of RAM and {free_bytes} are free"

@@ -82,33 +82,14 @@ class ModelReader:
         self._file.seek(self.sections[tag][0])
         self._file.readinto(buffer)  # type: ignore[attr-defined]
 
-    def model(self, free_bytes: int) -> Model:
+    def model(self, free_bytes: int, learns: bool = True) -> Model:
         try:
             if self.sections[SPEC][1] > MAX_SPEC_BYTES:
                 raise ValueError("its description is too long")
-            model = Model(self.read(SPEC), free_bytes)
+            model = Model(self.read(SPEC), free_bytes, learns)
             state = model.export()
             self.read_into(STATE, state, 2 * len(state))
             model.resume()
         except ValueError as error:
             raise ValueError(f"holds an impossible model: {error}")
         return model
-
-
-class ModelWriter:
-    """Add exactly `count` sections, then finish."""
-
-    def __init__(self, file: "BinaryIO", count: int) -> None:
-        self._file = file
-        self._checksum = 0
-        self.write(MAGIC + struct.pack("<HH", VERSION, count))
-
-    def begin(self, tag: bytes, size: int) -> None:
-        self.write(tag + struct.pack("<I", size))
-
-    def write(self, piece: "Any") -> None:
-        self._checksum = crc32(piece, self._checksum)
-        self._file.write(piece)
-
-    def finish(self) -> None:
-        self._file.write(struct.pack("<I", self._checksum))

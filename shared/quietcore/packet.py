@@ -5,7 +5,6 @@ from hashlib import sha256
 
 from quietcore import varint
 from quietcore.policy import EVENTS, MAX_BATCH, POSITION_MASK, Policy
-from quietcore.result import MAX_RESULT
 from quietcore.viper import const
 
 VERSION = const(1)
@@ -18,12 +17,12 @@ COUNTER_MASK = const(0x3FFF)
 #: Sequence numbers are reserved in flash this many at a time, and each boot starts a new block.
 SEQUENCE_BLOCK = const(4096)
 
-_HEADER = "<BHIHB"
-_HAS_COUNTERS = const(0x10)
-_COUNTERS = const(3)
+HEADER = "<BHIHB"
+HAS_COUNTERS = const(0x10)
+COUNTERS = const(3)
 _SHA256_BLOCK = const(64)
 # The most that one event and the counters take, then each further event.
-_LONGEST_SINGLE = const(HEADER_BYTES + 2 + 2 * _COUNTERS + TAG_BYTES)
+_LONGEST_SINGLE = const(HEADER_BYTES + 2 + 2 * COUNTERS + TAG_BYTES)
 _LONGEST_EVENT = const(6)
 MAX_PACKET_BYTES = _LONGEST_SINGLE + _LONGEST_EVENT * (MAX_BATCH - 1)
 
@@ -60,13 +59,13 @@ class PacketWriter:
     def pack(self, policy: Policy, boots: int, sequence: int) -> bytes:
         buffer, tally = self._buffer, policy.tally
         counters = (self.sensor_errors, self.radio_errors, policy.merged)
-        flags = VERSION << 5 | (_HAS_COUNTERS if any(counters) else 0) | boots & BOOT_MASK
+        flags = VERSION << 5 | (HAS_COUNTERS if any(counters) else 0) | boots & BOOT_MASK
         first = tally[EVENTS]
         struct.pack_into(
-            _HEADER, buffer, 0, flags, self._node, sequence, first & 0xFFFF, first >> 16
+            HEADER, buffer, 0, flags, self._node, sequence, first & 0xFFFF, first >> 16
         )
         at = HEADER_BYTES
-        if flags & _HAS_COUNTERS:
+        if flags & HAS_COUNTERS:
             for counter in counters:
                 at = varint.put(buffer, at, counter & COUNTER_MASK)
         for word in range(EVENTS, EVENTS + 2 * policy.queued, 2):
@@ -75,33 +74,3 @@ class PacketWriter:
             at = varint.put(buffer, at, tally[word + 1])
         content = bytes(buffer[:at])
         return content + self._signer.tag(content)
-
-
-class Packet:
-    """A packet's fields. They mean nothing until the tag has been checked."""
-
-    def __init__(self, packet: bytes) -> None:
-        if not HEADER_BYTES + TAG_BYTES < len(packet) <= MAX_PACKET_BYTES:
-            raise ValueError("the packet has an impossible length")
-        flags, node, sequence, position, position_top = struct.unpack_from(_HEADER, packet)
-        if flags >> 5 != VERSION:
-            raise ValueError(f"the packet has version {flags >> 5}, not {VERSION}")
-        self.node: int = node
-        self.sequence: int = sequence
-        self.boots: int = flags & BOOT_MASK
-        self.signed, self.tag = packet[:-TAG_BYTES], packet[-TAG_BYTES:]
-
-        fields = varint.numbers(self.signed[HEADER_BYTES:])
-        if not flags & _HAS_COUNTERS:
-            fields = [0] * _COUNTERS + fields
-        if len(fields) % 2 or len(fields) < _COUNTERS:
-            raise ValueError("the packet's last event is cut short")
-        self.sensor_errors, self.radio_errors, self.merged = fields[:_COUNTERS]
-        #: (position, result), oldest first. The last is the node's present state.
-        self.events: list[tuple[int, int]] = []
-        position |= position_top << 16
-        for at in range(_COUNTERS, len(fields), 2):
-            position += fields[at - 1] if self.events else 0
-            if fields[at] > MAX_RESULT:
-                raise ValueError("the packet holds an impossible result")
-            self.events.append((position & POSITION_MASK, fields[at]))

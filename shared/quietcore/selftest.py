@@ -3,18 +3,13 @@
 from array import array
 from binascii import crc32
 
-from quietcore import varint
+from quietcore import row_codec
 from quietcore.buffers import filled
 from quietcore.model import Model
 from quietcore.policy import Policy, observe
 from quietcore.rng import Random
 from quietcore.scale import pick
-from quietcore.viper import const
-
-# A learner's group is its kind. These are the others.
-FILTER = const(5)
-WINDOW = const(6)
-HOPFIELD = const(7)
+from quietcore.spec import HOPFIELD, WINDOW
 
 
 def exercise(group: int, setup: bytes) -> int:
@@ -37,16 +32,16 @@ def exercise(group: int, setup: bytes) -> int:
 
 def _exercise_model(model: Model, random: Random) -> int:
     width = len(model.readings)
-    cursor = filled("i", varint.CURSOR_WORDS)
+    cursor = filled("i", row_codec.CURSOR_WORDS)
     raw, inputs = filled("i", width), filled("i", 3 * width, 15_000)
     for at in range(width):
         inputs[3 * at], inputs[3 * at + 1] = at, 1
     policy = Policy([3, 0, 1, 1, 2, 0, 0])
     checksum = 0
     for step in range(sum(model.phases) + 4):
-        row = varint.pack_row([random.draw() - 16384 for _ in range(width)])
-        cursor[varint.AT] = 0
-        varint.unpack_row(row, len(row), cursor, raw, width)
+        row = row_codec.pack_row([random.draw() - 16384 for _ in range(width)])
+        cursor[row_codec.AT] = 0
+        row_codec.unpack_row(row, len(row), cursor, raw, width)
         pick(raw, inputs, model.readings, width)
         result = model.classify()
         checksum = crc32(

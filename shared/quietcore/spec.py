@@ -4,10 +4,15 @@ from array import array
 
 from quietcore.viper import const
 
+# The kinds of model.
 SOM = const(1)
 ALM = const(2)
 PAPER_ALM = const(3)
 LINEAR = const(4)
+# With these, the groups of kernels that are tested together.
+FILTER = const(5)
+WINDOW = const(6)
+HOPFIELD = const(7)
 
 MAX_FEATURES = const(128)
 MAX_CLASSES = const(255)

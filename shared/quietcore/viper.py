@@ -30,7 +30,7 @@ class uint:  # noqa: N801
 
     def __init__(self, buffer: array) -> None:
         self.words = memoryview(buffer)
-        self.word_bytes = self.words.itemsize
+        self.word_bytes = buffer.itemsize
 
     def __radd__(self, size: int) -> memoryview:
         return self.words[size // self.word_bytes :]

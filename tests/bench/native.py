@@ -1,4 +1,4 @@
-"""Run the map's two hot kernels as mpy-cross's own x86-64 code, for studies of millions of steps.
+"""Run the map's hot kernels as mpy-cross's own x86-64 code, for studies of millions of steps.
 
 On any other machine they stay on CPython, which gives the same results many times more slowly.
 """
@@ -9,7 +9,7 @@ import platform
 import sys
 from array import array
 
-from quietcore import som, som_search
+from quietcore import som_learning, som_search, som_search_wide
 from quietnode.compiler import compile_module
 from quietnode.virtual.cpu import CONVERSIONS, TABLE_SIZE
 from quietnode.virtual.mpy import viper_code
@@ -33,7 +33,8 @@ def _place_words(*words):
     return _place(bytes(array("q", words)))
 
 
-def _callable(code):
+def _first_kernel(module):
+    code = viper_code(compile_module(f"quietcore.{module}", "x64"))[0]
     identity = _place(_RETURN_FIRST_ARGUMENT)
     table = _place_words(*(identity * (entry in CONVERSIONS) for entry in range(TABLE_SIZE)))
     function = _place_words(0, _place_words(0, 0, 0, _place_words(*[table] * 64)), 0, 0)
@@ -49,8 +50,6 @@ def _callable(code):
 def accelerate():
     """Affects maps made from now on, in this process. These kernels load no negative word."""
     if AVAILABLE:
-        searches = viper_code(compile_module("quietcore.som_search", "x64"))
-        som_search.search_narrow, som_search.search_wide = map(_callable, searches)
-        som.pull_neighbours = _callable(
-            viper_code(compile_module("quietcore.som_update", "x64"))[0]
-        )
+        som_search.search_narrow = _first_kernel("som_search")
+        som_search_wide.search_wide = _first_kernel("som_search_wide")
+        som_learning.pull_neighbours = _first_kernel("som_update")

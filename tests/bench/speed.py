@@ -12,7 +12,9 @@ from bench import peers, slow_line, tasks
 from bench.emulated import execute, heap_in_the_field, pico
 from bench.tables import run_chosen, table
 from fleet import Broker, FleetNode, wait_until
-from quietcore.varint import pack_row
+from quietcore.row_codec import pack_row
+from quietcore.som_search import NARROW_FEATURES, search_narrow
+from quietcore.som_search_wide import search_wide
 from quietnode import (
     AdcSettings,
     Board,
@@ -48,11 +50,15 @@ def _split(name):
 
 
 def _on_board_timings(board, model, test):
-    wide = model.core.spec.features > 16
-    source = sources()["quietcore.som_search"].read_text().replace("@micropython.viper\n", "")
-    rows = model.encoding.readings(test)[:: len(test) // 5].tolist()
-    kernel, window = "search_wide" if wide else "search_narrow", AdcSettings().kernel_settings()
-    return execute(board, "timings", SEARCH=source, KERNEL=kernel, ROWS=rows, WINDOW=window)
+    kernel = search_wide if model.core.spec.features > NARROW_FEATURES else search_narrow
+    source = sources()[kernel.__module__].read_text().replace("@micropython.viper\n", "")
+    rows, window = (
+        model.encoding.readings(test)[:: len(test) // 5].tolist(),
+        AdcSettings().kernel_settings(),
+    )
+    return execute(
+        board, "timings", SEARCH=source, KERNEL=kernel.__name__, ROWS=rows, WINDOW=window
+    )
 
 
 def search():
@@ -126,8 +132,11 @@ def memory():
     # In thousandths, as a sensor would give them.
     whole = from_arrays((data.values * 1000).round(), data.labels, features=data.features)
     with pico("bench") as board:
-        heap = heap_in_the_field(board, train(whole, whole).model, [200])["heap"][0]
-    rows = [("Heap of a deployed node with the nilm_lab map (emulated)", _number(heap))]
+        heap = heap_in_the_field(board, train(whole, whole).model, [200])
+    rows = [
+        ("Heap of a deployed node with the nilm_lab map (emulated)", _number(heap["heap"][0])),
+        ("The same, once a host has visited", _number(heap["serving"])),
+    ]
     for architecture in ARCHITECTURES:
         size = sum(len(compile_module(module, architecture)) for module in sources())
         rows.append((f"Firmware files, {architecture}", _number(size)))

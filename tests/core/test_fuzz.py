@@ -12,9 +12,9 @@ from contextlib import suppress
 
 import pytest
 
-from quietcore import protocol, selftest
+from quietcore import protocol, spec
 from quietcore.frames import HEADER_BYTES, MAX_REQUEST_PAYLOAD, FrameReader, pack_frame
-from quietcore.packet import Packet
+from quietcore.packet_reader import Packet
 from quietnode import InputError, NodeFile, Options, train
 from quietnode.known_answers import cases
 from quietnode.parity import packets_for
@@ -109,7 +109,7 @@ def test_well_formed_requests_with_impossible_contents_are_refused_cleanly(tmp_p
             ]
         return reply[5] == protocol.OK
 
-    setups = [(group, setup) for group, setup in cases() if group != selftest.WINDOW]
+    setups = [(group, setup) for group, setup in cases() if group != spec.WINDOW]
     policy = struct.pack("<7i", 3, 0, 1, 1, 2, 0, 0) + bytes(32)
     ask(protocol.HELLO)
     while sequence < INPUTS * 3:
@@ -117,7 +117,7 @@ def test_well_formed_requests_with_impossible_contents_are_refused_cleanly(tmp_p
         setup = mutated(setup, dice) if dice.random() < 0.8 else setup
         for at in range(0, len(setup), MAX_REQUEST_PAYLOAD):
             ask(protocol.STAGE, setup[at : at + MAX_REQUEST_PAYLOAD])
-        if ask(protocol.SETTLE if group == selftest.HOPFIELD else protocol.BUILD):
+        if ask(protocol.SETTLE if group == spec.HOPFIELD else protocol.BUILD):
             ask(protocol.SET_POLICY, dice.choice((policy, mutated(policy, dice))))
             for _ in range(12):
                 kind = dice.choice((protocol.LEARN, protocol.CLASSIFY, dice.randrange(0x12, 0x29)))

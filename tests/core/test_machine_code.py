@@ -12,7 +12,7 @@ from collections import defaultdict
 import pytest
 
 from core.xtensa import Xtensa
-from quietcore import cellular, fixed, hopfield, scale, selftest, spec, varint
+from quietcore import cellular, fixed, hopfield, row_codec, scale, selftest, spec
 from quietcore.model import Model
 from quietcore.policy import Policy, observe
 from quietcore.window import Window
@@ -119,8 +119,8 @@ def extreme_numbers():
     scale.pick(raw, inputs, array("i", [0] * 4), 4)
     for value in (0, 46340**2 - 1, 46340**2, 2**31 - 1):
         fixed.square_root(value)
-    content = b"\xff" * 9 + b"\x7f" + varint.pack_row([LIMIT, -LIMIT])
-    varint.unpack_row(content, len(content), array("i", [0] * 4), array("i", [0] * 3), 3)
+    content = b"\xff" * 9 + b"\x7f" + row_codec.pack_row([LIMIT, -LIMIT])
+    row_codec.unpack_row(content, len(content), array("i", [0] * 4), array("i", [0] * 3), 3)
 
 
 def loudest_windows():

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from quietcore.packet import Packet, PacketWriter, Signer, batch_that_fits
+from quietcore.packet import PacketWriter, Signer, batch_that_fits
+from quietcore.packet_reader import Packet
 from quietcore.policy import Policy, observe
 from quietcore.result import UNFAMILIAR
 from quietnode import NodeSettings

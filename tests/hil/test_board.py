@@ -9,7 +9,7 @@ import serial
 
 from faults import Noisy
 from fleet import wait_until
-from quietcore import hopfield, selftest
+from quietcore import hopfield, spec
 from quietnode import Board, Options, run, train
 from quietnode.known_answers import cases
 from quietnode.options import NEIGHBOURHOODS, TOPOLOGIES
@@ -140,7 +140,7 @@ def test_a_working_node_can_be_reached_and_leaves_no_watchdog_behind(bench, tmp_
 
 
 def test_no_step_allocates(bench):
-    specs = [setup for group, setup in cases() if group <= selftest.FILTER]
+    specs = [setup for group, setup in cases() if group <= spec.FILTER]
     assert bench.execute(board_script("allocation", SPECS=specs)) == str([True] * len(specs))
 
 

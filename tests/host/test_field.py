@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from quietcore.modelfile import RESERVOIR
-from quietcore.packet import Packet
+from quietcore.packet_reader import Packet
 from quietnode import NodeFile, Options, Registry, Station, load, pull, train
 from quietnode.device import Device
 from support import blobs, quick_board, slope

@@ -17,5 +17,15 @@ for index in range(len(COUNTS)):
     gc.collect()
     in_use[index] = gc.mem_alloc()
 errors = field._writer.sensor_errors + field._writer.radio_errors
-print({"heap": in_use, "packets": field._identity.upcoming % 4096, "errors": errors})
+import quietfw.server  # noqa: E402, F401
+
+gc.collect()
+print(
+    {
+        "serving": gc.mem_alloc(),
+        "heap": in_use,
+        "packets": field._identity.upcoming % 4096,
+        "errors": errors,
+    }
+)
 node.stop_field()

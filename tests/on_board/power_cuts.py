@@ -7,6 +7,7 @@ import vfs
 
 from quietcore.modelfile import ModelReader
 from quietfw import store
+from quietfw.saving import save_learning
 
 BLOCK, BLOCKS = 256, 20
 
@@ -48,7 +49,7 @@ def mounted(flash, action):
 
 
 # First, while the firmware's modules can still be imported from the current folder.
-model = store.model_in(ModelReader(io.BytesIO(FILE)))
+model = store.model_in(ModelReader(io.BytesIO(FILE)), True)
 fresh = Flash(b"\xff" * BLOCK * BLOCKS, 9999)
 vfs.VfsLfs2.mkfs(fresh, progsize=128)
 mounted(fresh, lambda: store.replace(store.MODEL, FILE))
@@ -59,7 +60,7 @@ states = {old: "old", bytes(model.export()): "new"}
 found, cut = [], None
 while not cut or cut.writes_left < 0:
     cut = Flash(fresh.content, len(found))
-    mounted(cut, lambda: store.save_learning(model.export(), None))
+    mounted(cut, lambda: save_learning(model.export(), None))
     found.append(
         mounted(
             Flash(cut.content, 9999), lambda: states[bytes(store.read_model(store.MODEL).export())]

@@ -28,8 +28,19 @@ def cycles(action):
     return total // len(ROWS) * (machine.freq() // 1_000_000)
 
 
+class Address:
+    """The stand-in for viper's pointers needs an item size, which this port's memoryview lacks."""
+
+    def __init__(self, buffer):
+        self.words = memoryview(buffer)
+
+    def __radd__(self, size):
+        return self.words[size >> 1 :]
+
+
 scope = {}
 exec(SEARCH, scope)
+scope["uint"] = Address
 as_bytecode = scope[KERNEL]
 found = {"bytecode": cycles(lambda: as_bytecode(0, 0, som.state, som.sample, som._search))}
 

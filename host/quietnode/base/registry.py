@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from quietcore.packet import KEY_BYTES, Packet
+from quietcore.packet import KEY_BYTES
+from quietcore.packet_reader import Packet
 from quietnode.encoding import Encoding
 from quietnode.errors import InputError
 from quietnode.home import home_folder

@@ -11,7 +11,8 @@ from functools import lru_cache
 import numpy as np
 
 from quietcore import result as results
-from quietcore.packet import LINE_SYNC, SEQUENCE_BLOCK, TAG_BYTES, Packet
+from quietcore.packet import LINE_SYNC, SEQUENCE_BLOCK, TAG_BYTES
+from quietcore.packet_reader import Packet
 from quietnode.base.registry import KnownNode, Registry
 from quietnode.encoding import Encoding
 

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from quietcore.packet import Packet
+from quietcore.packet_reader import Packet
 from quietcore.result import STATUS_BITS
 from quietnode import wording
 from quietnode.energy import Energy

@@ -65,6 +65,7 @@ class Chip:
             ),
             "select": Module(poll=lambda: poller, POLLIN=1),
             "sys": Module(
+                modules={},
                 stdin=Module(buffer=Module(readinto=self._read_byte)),
                 stdout=Module(buffer=Module(write=self.sent.extend)),
                 implementation=Module(version=("n/a",), _machine=machine, _mpy=_ARMV6M_MPY),
