@@ -96,9 +96,8 @@ class Node:
 
 
 def run() -> None:
+    """Call with MicroPython's own Ctrl-C off, as frames hold that byte too."""
     node = Node()
-    # Otherwise every 0x03 in a frame would interrupt the node; the console watches for a real one.
-    micropython.kbd_intr(-1)
     try:
         while True:
             node.step()

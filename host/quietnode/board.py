@@ -82,7 +82,7 @@ class Board:
     def info(self) -> Facts:
         """Describe the board without changing its flash."""
         with self._link() as link:
-            if device := self._greet(link, first=True):
+            if device := self._greet(link):
                 return device.facts
             self._find_repl(link)
         with self._at_repl() as (_, survey):
@@ -124,7 +124,7 @@ class Board:
 
     def _connect(self, session: ExitStack) -> Device:
         link = session.enter_context(self._link())
-        device = self._greet(link, first=True)
+        device = self._greet(link)
         if device and device.facts.build == build_id():
             return device
         self._find_repl(link)
@@ -136,7 +136,7 @@ class Board:
 
     def _await_boot(self, session: ExitStack) -> Device:
         link = session.enter_context(self._link())
-        device = self._greet(link, first=False, wait_s=2 * self._timeout_s)
+        device = self._greet_after_boot(link)
         if not device or device.facts.build != build_id():
             last_error = re.findall(rb"\w*Error[ -~]*", link.heard)[-1:] or [b"no answer"]
             cause = last_error[0].decode()
@@ -151,20 +151,20 @@ class Board:
         while time.monotonic() < deadline:
             try:
                 link = session.enter_context(self._link())
-                if device := self._greet(link, first=True, wait_s=self._timeout_s / 2):
+                if device := self._greet(link, 0.5):
                     return device
                 # A frame that arrives during a boot can interrupt it, and leave the REPL.
-                return self._greet(link, first=False) if self._reboot(link) else None
+                return self._greet_after_boot(link) if self._reboot(link) else None
             except BoardError:
                 session.close()
                 time.sleep(0.2)
         return None
 
-    def _greet(self, link: Link, *, first: bool, wait_s: float | None = None) -> Device | None:
-        greeting = link.greet(wait_s or 0.75 * self._timeout_s, stop_at_prompt=first)
-        if not greeting or greeting[0] != protocol.VERSION:
-            return None
-        return Device(link, Facts(**json.loads(greeting[1:])))
+    def _greet(self, link: Link, timeouts: float = 0.75) -> Device | None:
+        return _device_of(link, link.greet(timeouts * self._timeout_s, stop_at_prompt=True))
+
+    def _greet_after_boot(self, link: Link) -> Device | None:
+        return _device_of(link, link.greet(2 * self._timeout_s))
 
     def _find_repl(self, link: Link) -> None:
         """Stop whatever runs, and see that it is a MicroPython that will do."""
@@ -218,3 +218,9 @@ class Board:
 
     def _open_serial(self) -> Port:
         return open_serial(self.device, _BAUD, TICK_S, self._timeout_s / 2)
+
+
+def _device_of(link: Link, greeting: bytes | None) -> Device | None:
+    if not greeting or greeting[0] != protocol.VERSION:
+        return None
+    return Device(link, Facts(**json.loads(greeting[1:])))

@@ -11,8 +11,8 @@ from quietnode.virtual.emulator import EmulatedPico
 
 
 class Bench:
-    def __init__(self, port, timeout_s):
-        self.port, self.timeout_s = port, timeout_s
+    def __init__(self, port, timeout_s, power_cycle=None):
+        self.port, self.timeout_s, self.power_cycle = port, timeout_s, power_cycle
 
     def command(self, *arguments):
         flags = ("--port", self.port, "--timeout", self.timeout_s)
@@ -51,4 +51,4 @@ def bench(request, tmp_path_factory):
         with EmulatedPico(
             request.getfixturevalue("image"), tmp_path_factory.mktemp("pico")
         ) as pico:
-            yield Bench(pico.device, 40)
+            yield Bench(pico.device, 40, pico.power_cycle)

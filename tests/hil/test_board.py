@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 import serial
 
-from faults import Noisy
+from faults import Noisy, Through
 from fleet import wait_until
-from quietcore import hopfield, spec
+from quietcore import hopfield, protocol, spec
 from quietnode import Board, Options, run, train
+from quietnode.compiler import MAIN
 from quietnode.known_answers import cases
 from quietnode.options import NEIGHBOURHOODS, TOPOLOGIES
 from support import blobs, board_script, slope, write_csv
@@ -33,8 +34,8 @@ def board(bench):
 
 
 def test_a_foreign_main_is_refused_and_then_kept(bench):
-    surveyed = bench.execute("import os; print(os.listdir())")
-    if "main.py" in surveyed and "quietfw" not in surveyed:
+    main = bench.execute("import os\nif 'main.py' in os.listdir(): print(open('main.py').read())")
+    if main.split() not in ([], MAIN.read_text().split(), FOREIGN.split()):
         pytest.exit("This board has someone's main.py: move it away first", 3)
     bench.execute(f"f = open('main.py', 'w'); f.write({FOREIGN!r}); f.close()")
     refused = bench.quietnode("flash")
@@ -102,6 +103,23 @@ def test_a_noisy_line_changes_nothing(board):
     board.open_port = lambda: Noisy(open_port(), seed=1, rate=0.003)
     outcome = run(board, blobs(30), blobs(60), Options(map=(2, 2), epochs=2))
     assert (outcome.board.parity.mismatches, outcome.board.retries > 0) == (0, True)
+
+
+def test_a_reset_in_mid_training_restarts_to_the_same_model(bench, board):
+    if not bench.power_cycle:
+        pytest.skip("only the emulator's power can be cut from here")
+    resets = [bench.power_cycle]
+
+    class Doomed(Through):
+        def write(self, content):
+            if resets and content[5:6] == bytes([protocol.LEARN_KEPT]):
+                resets.pop()()
+            return self.port.write(content)
+
+    open_port = board.open_port
+    board.open_port = lambda: Doomed(open_port())
+    outcome = run(board, blobs(12), blobs(12), Options(map=(2, 2), epochs=5))
+    assert (outcome.board.parity.mismatches, outcome.board.restarts) == (0, 1)
 
 
 def test_a_stored_model_survives_ctrl_c_in_flash(bench, rows, tmp_path):
