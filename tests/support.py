@@ -59,9 +59,10 @@ def present(model, readings):
     return model
 
 
-def board_script(name, **constants):
+def board_script(*names, **constants):
     lines = "".join(f"{constant} = {value!r}\n" for constant, value in constants.items())
-    return lines + (Path(__file__).parent / "on_board" / f"{name}.py").read_text()
+    folder = Path(__file__).with_name("on_board")
+    return lines + "".join((folder / f"{name}.py").read_text() for name in names)
 
 
 def quick_board(folder, profile="pico", wrap=lambda port: port):

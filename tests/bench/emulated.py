@@ -17,10 +17,10 @@ def pico(name):
     return Board("emu", folder=BUILD / name)
 
 
-def execute(board, script, **constants):
+def execute(board, *scripts, **constants):
     command = [sys.executable, "-m", "mpremote", "connect", board.device, "soft-reset", "exec"]
     done = subprocess.run(
-        [*command, board_script(script, **constants)], capture_output=True, text=True
+        [*command, board_script(*scripts, **constants)], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return ast.literal_eval(done.stdout)

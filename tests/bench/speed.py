@@ -49,16 +49,15 @@ def _split(name):
     return data, test.take(slice(_TIMED_ROWS))
 
 
-def _on_board_timings(board, model, test):
+def _time_on_board(board, script, model, test, **constants):
+    rows = model.encoding.readings(test)[:: len(test) // 5].tolist()
+    return execute(board, "stopwatch", script, ROWS=rows, **constants)
+
+
+def _search_as_bytecode(board, model, test):
     kernel = search_wide if model.core.spec.features > NARROW_FEATURES else search_narrow
     source = sources()[kernel.__module__].read_text().replace("@micropython.viper\n", "")
-    rows, window = (
-        model.encoding.readings(test)[:: len(test) // 5].tolist(),
-        AdcSettings().kernel_settings(),
-    )
-    return execute(
-        board, "timings", SEARCH=source, KERNEL=kernel.__name__, ROWS=rows, WINDOW=window
-    )
+    return _time_on_board(board, "bytecode", model, test, SEARCH=source, KERNEL=kernel.__name__)
 
 
 def search():
@@ -68,7 +67,7 @@ def search():
         load(board, model)
         ours = push(board, test).board
         assert not ours.parity.mismatches
-        bytecode = _on_board_timings(board, model, test)["bytecode"]
+        bytecode = _search_as_bytecode(board, model, test)
         cycles = (
             ours.cycles["search"],
             *peers.search_cycles(model, test),
@@ -113,7 +112,9 @@ def learning():
         )
         model = train(data, test).model
         load(board, model)
-        timings = _on_board_timings(board, model, test)
+        timings = _time_on_board(
+            board, "other_work", model, test, WINDOW=AdcSettings().kernel_settings()
+        )
     others = {
         "A float Gaussian SOM's learning step": timings["float"],
         "Features of a 128-sample window": timings["window"],

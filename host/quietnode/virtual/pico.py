@@ -37,7 +37,7 @@ class Pico:
         self.chip.logger = ConsoleLogger(LogLevel.ERROR)
         load_uf2(image, self.chip)
         self.chip.core.pc = _FLASH_START
-        self.chip.watchdog.on_watchdog_trigger = self.reset
+        self.chip.watchdog.on_watchdog_trigger = lambda: self.reset(by_watchdog=True)
         self.uart_sent = bytearray()
         for uart in self.chip.uart:
             self._mend_uart(uart)
@@ -73,11 +73,11 @@ class Pico:
 
         uart.check_interrupts, uart.on_byte = check_interrupts, transmit
 
-    def reset(self) -> None:
+    def reset(self, *, by_watchdog: bool = False) -> None:
         # The stock watchdog stays armed through its own reset.
         self.chip.watchdog.write_uint32(0, 0)
         self._held_read = None
-        self.chip.enter_reset(from_watchdog=True)
+        self.chip.enter_reset(from_watchdog=by_watchdog)
         self.chip.leave_reset()
 
     def wire_adc(self, counts: array) -> None:
