@@ -4,7 +4,7 @@ import json
 from array import array
 from collections.abc import Iterable
 from contextlib import closing, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any, Self
@@ -20,6 +20,7 @@ from quietnode.data import Dataset
 from quietnode.device import Device
 from quietnode.errors import InputError
 from quietnode.files import write_atomically
+from quietnode.home import home_folder
 from quietnode.rehearsal import try_wiring
 from quietnode.sensing import read_plugin
 from quietnode.settings import NodeSettings
@@ -120,12 +121,14 @@ def load(
         def track(pieces: range) -> Iterable[int]:
             return board.progress(pieces, len(pieces), "Storing the model")
 
+        notes = _rescue_learning(present, file.model)
         device.write_file(file.model.to_bytes(stored), track)
         if not settings.sensor:
             device.commit_file(0)
-            return Loaded(settings, None, ())
+            return Loaded(settings, None, notes)
         with nullcontext(registry) if registry else closing(Registry()) as known:
-            return _commission(device, known, file.model, present, settings, new_key)
+            loaded = _commission(device, known, file.model, present, settings, new_key)
+        return replace(loaded, notes=notes + loaded.notes)
 
     return board.work(store)
 
@@ -162,6 +165,17 @@ def _commission(
         device.set_identity(node, key)
     known.revoke(old_node)
     return Loaded(settings, node, ())
+
+
+def _rescue_learning(present: NodeFile | None, successor: TrainedModel) -> tuple[str, ...]:
+    """What a node has learned in the field exists nowhere else."""
+    if not present or present.model.sha256 == successor.sha256:
+        return ()
+    if present.model.core.step <= sum(present.model.core.phases):
+        return ()
+    path = home_folder("replaced") / f"{present.model.sha256[:12]}.qnm"
+    present.save(path)
+    return (f"the board's model had learned in the field, and is kept as {path}",)
 
 
 def _present_file(device: Device) -> NodeFile | None:

@@ -146,6 +146,14 @@ def test_a_map_follows_drift_saves_rarely_and_continues_after_a_reboot(tmp_path)
     assert learned.state[:-6] != rig.model.state[:-6]
 
 
+def test_a_load_keeps_a_copy_of_what_the_field_had_taught(tmp_path):
+    rig = Rig(tmp_path, learn=True)
+    rig.sample(5)
+    (note,) = load(rig.board, rig.model, period=20).notes
+    assert NodeFile.open(note.partition("kept as ")[2]).model.core.step == rig.model.core.step + 5
+    assert not load(rig.board, rig.model).notes
+
+
 def test_a_map_does_not_get_used_to_the_unfamiliar(tmp_path):
     rig = Rig(tmp_path, learn=True)
     assert rig.sample(50, [[900, 900, 900, None]])[0].status == "unfamiliar"
