@@ -55,4 +55,6 @@ def test_links_lead_somewhere(page):
             headings = re.findall(
                 "^#+ (.*)", (page.parent / (target or page.name)).read_text(), re.MULTILINE
             )
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                heading.lower().replace(" ", "-").replace("`", "") for heading in headings
+            ]
