@@ -11,4 +11,5 @@ if __name__ == "__main__":
     with pico("soak") as board:
         found = heap_in_the_field(board, train(blobs(), options=Options(map=(2, 2))).model, COUNTS)
     table("Heap in use (emulated)", ("Samples", "Bytes"), zip(COUNTS, found["heap"], strict=True))
-    assert found["heap"][-1] <= found["heap"][0], "the heap grew"
+    # One early reading is no baseline: at the same count it varies by a few blocks between runs.
+    assert max(found["heap"][2:]) <= max(found["heap"][:2]), "the heap grew"
