@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from quietcore import som_update
+from quietcore import hopfield, som_update
 from quietnode import Board, BoardError, Options, TrainedModel, run
 from quietnode.compiler import compile_module
 from quietnode.device import Device
@@ -219,3 +219,14 @@ def test_predictions_can_join_a_log_and_a_full_disk_is_no_mismatch(blobs_csv, tm
         2,
         ["Error: the output: Bad file descriptor"],
     )
+
+
+@pytest.mark.parametrize("curve", [hopfield.LINEAR, hopfield.SIGMOID])
+def test_parity_of_the_hopfield_network(curve):
+    converter, memory = hopfield.Converter(curve=curve), hopfield.Memory([[1, 0] * 32], curve)
+    converter.present(9 * 256 + 50)
+    memory.present([1, 1] * 3 + [1, 0] * 29)
+    networks = [converter.pack(), memory.pack()]
+    with Board() as board:
+        settled = board.work(lambda device: [device.settle(packed) for packed in networks])
+    assert settled == [hopfield.unpack_and_settle(packed) for packed in networks]
