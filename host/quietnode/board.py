@@ -22,7 +22,7 @@ from quietnode.progress import Progress, silently
 from quietnode.virtual.emulator import EmulatedPico
 from quietnode.virtual.simulator import SimulatedBoard
 
-Outcome = TypeVar("Outcome")
+Result = TypeVar("Result")
 
 _BAUD = 115_200
 _TIMEOUT_S = 4
@@ -104,7 +104,7 @@ class Board:
         self.work(verify, just_flashed=True)
         return backup
 
-    def work(self, job: Callable[[Device], Outcome], *, just_flashed: bool = False) -> Outcome:
+    def work(self, job: Callable[[Device], Result], *, just_flashed: bool = False) -> Result:
         """Run `job` in a session, flashing first if need be. After a reset it starts over."""
         with ExitStack() as session:
             device = self._await_boot(session) if just_flashed else self._connect(session)

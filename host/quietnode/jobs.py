@@ -59,6 +59,7 @@ def run(
     trial = _Trial(board, recipe.encoding, test, settings or NodeSettings(), battery_wh)
 
     def learn_and_classify(device: Device) -> tuple[int, _Evidence]:
+        # A chip without a board file is refused now, rather than after training.
         board.profile(device.facts)
         device.build(recipe.packed_spec)
         lessons = board.progress(recipe.lessons(), recipe.steps, "Learning on the board")
@@ -132,7 +133,7 @@ class _Trial:
     ) -> None:
         self._board, self._test, self._battery_wh = board, test, battery_wh
         self._settings = settings.changed()
-        self._radio = radio_profile(settings.radio)
+        self._radio = radio_profile(self._settings.radio)
         self._policy = self._settings.policy(encoding, self._radio)
         self._readings = encoding.readings(test)
         # Never the node's own key, or these packets could be replayed to its base station.

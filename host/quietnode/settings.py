@@ -1,7 +1,7 @@
 """How a node samples and reports. `load` stores these with the model."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 import msgspec
 from msgspec import Meta, Struct
@@ -14,7 +14,8 @@ from quietnode.errors import InputError
 from quietnode.profiles import RADIOS, BoardProfile, RadioProfile, radio_profile
 from quietnode.waveform import AdcSettings
 
-MODEMS = ("uart", "espnow", "sx1262", "sx1276")
+Modem = Literal["uart", "espnow", "sx1262", "sx1276"]
+MODEMS = get_args(Modem)
 _DEFAULT_DEADBAND_SHARE = 0.02
 _Samples = Annotated[int, Meta(ge=1, le=MAX_SAMPLES)]
 
@@ -37,7 +38,7 @@ class NodeSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     #: "adc", or the name of a plug-in's file. Without one the node only holds its model.
     sensor: str | None = None
     adc: AdcSettings = AdcSettings()
-    modem: Literal["uart", "espnow", "sx1262", "sx1276"] | None = None
+    modem: Modem | None = None
     modem_baud: Annotated[int, Meta(ge=1200, le=1_000_000)] = 9600
     frequency_mhz: Annotated[float, Meta(ge=137, le=1020)] | None = None
     channel: Annotated[int, Meta(ge=1, le=13)] = 1
