@@ -39,6 +39,7 @@ from studies.tables import run_chosen, table
 from support import quick_board
 
 _TIMED_ROWS = 300
+_EIGHT_BY_EIGHT = Options(map=(8, 8))
 
 
 def _number(value):
@@ -64,7 +65,7 @@ def _search_as_bytecode(board, model, test):
 def search():
     def row(board, name):
         data, test = _split(name)
-        model = train(data, test).model
+        model = train(data, test, _EIGHT_BY_EIGHT).model
         load(board, model)
         ours = push(board, test).board
         assert not ours.parity.mismatches
@@ -85,9 +86,10 @@ def search():
 
 def learning():
     data, test = _split("nilm_lab")
-    # An ALM's or a linear model's step costs the same in every epoch.
+    # Few epochs, as a step costs much the same in each. The map's own schedule is then cut to
+    # about the shares that its phases have by default.
     learners = {
-        "SOM": Options(),
+        "SOM": _EIGHT_BY_EIGHT.changed(epochs=3),
         "ALM, additive": Options(model="alm", epochs=1),
         "ALM, paper": Options(model="alm", rule="paper", epochs=1),
         "Linear": Options(model="linear", epochs=1),
@@ -108,7 +110,7 @@ def learning():
             header,
             (row(board, name) for name in learners),
         )
-        model = train(data, test).model
+        model = train(data, test, _EIGHT_BY_EIGHT).model
         load(board, model)
         timings = _time_on_board(
             board, "other_work", model, test, WINDOW=AdcSettings().kernel_settings()
@@ -129,7 +131,7 @@ def _whole_nilm_map():
     """In thousandths, as a sensor would give them."""
     data, _ = _split("nilm_lab")
     whole = from_arrays((data.values * 1000).round(), data.labels, features=data.features)
-    return train(whole, whole).model
+    return train(whole, whole, _EIGHT_BY_EIGHT).model
 
 
 def interpreter():
@@ -225,9 +227,10 @@ def host():
         return action(), f"{time.process_time() - start:.2f}"
 
     ((data, test),) = tasks.splits("occupancy")
-    outcome, ours = timed(lambda: train(data, test))
+    outcome, ours = timed(lambda: train(data, test, _EIGHT_BY_EIGHT))
     samples, steps = outcome.model.samples(data), outcome.model.core.step
-    _, reference = timed(lambda: TrainedModel.learn(Plan.make(data, Options())))
+    plan = Plan.make(data, _EIGHT_BY_EIGHT)
+    _, reference = timed(lambda: TrainedModel.learn(plan, on_cpython=True))
     _, theirs = timed(
         lambda: MiniSom(8, 8, 5, random_seed=0).train(samples, steps, random_order=True)
     )

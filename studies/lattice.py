@@ -9,6 +9,7 @@ import numpy as np
 
 from quietnode import Options, TrainedModel, from_arrays
 from quietnode.learners.som_quality import map_quality, neighbours_of, weights_of
+from quietnode.signals.scaling import sources_of
 from quietnode.training.plan import Plan
 
 
@@ -28,7 +29,7 @@ def measure(model, side):
     """The five measures, in the data's own units."""
     som, columns = model.core.learner, model.encoding.columns
     low, high = np.array([(column.low, column.high) for column in columns]).T
-    in_file_order = weights_of(som)[:, np.argsort(som.spec.channels[::5])]
+    in_file_order = weights_of(som)[:, np.argsort(sources_of(som.spec))]
     neighbours = neighbours_of(side, side, som.topology)
     return map_quality(low + in_file_order * (high - low), neighbours, lattice(side).values)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from quietcore import hopfield
 from quietnode import Options, simulate, train
-from studies import analog_chip, circuits, lattice, native, tasks
+from studies import analog_chip, circuits, lattice, tasks
 from studies.tables import run_chosen, table
 
 MEASURES = ("Qerr x 1000", "Dead %", "ET1", "ET2", "ET3")
@@ -31,7 +31,7 @@ TABLE_1 = {
 
 
 def each_seed(function, *arguments, seeds=5, **keywords):
-    with ProcessPoolExecutor(initializer=native.accelerate) as pool:
+    with ProcessPoolExecutor() as pool:
         return list(pool.map(partial(function, *arguments, **keywords), range(seeds)))
 
 
@@ -48,28 +48,60 @@ def _shown(name, score):
 
 
 def accuracy():
-    sets = (
-        "nilm_lab",
-        "occupancy",
-        "occupancy.week",
-        "grid_stability",
-        "wall_robot",
-        "steel",
-        "digits",
-        "ccpp",
-    )
+    models, sets = ("som", "alm", "linear"), tasks.available(tasks.TEN_SETS)
+    others = tasks.available(("occupancy.week", "digits", "ccpp"))
+    found = {
+        (name, model): mean_of(tasks.score, name, model)
+        for name in sets + others
+        for model in models
+        if (name, model) != ("ccpp", "som")
+    }
 
-    def cell(name, model):
-        if (name, model) == ("ccpp", "som"):
-            return ""
-        score, size = mean_of(tasks.score, name, model)
-        return f"{_shown(name, score)} ({size:,.0f} B)"
+    def row(name):
+        cells = (found.get((name, model), ()) for model in models)
+        return name, *(f"{_shown(name, c[0])} ({c[1]:,.0f} B)" if len(c) else "" for c in cells)
 
-    rows = (
-        [name, *(cell(name, model) for model in ("som", "alm", "linear"))]
-        for name in tasks.available(sets)
-    )
+    means = (f"{np.mean([found[name, model][0] for name in sets]):.2%}" for model in models)
+    rows = [*map(row, sets), *[("**Mean**", *means)] * bool(sets), *map(row, others)]
     table("Default settings, mean of seeds 0 to 4", ("Data", "SOM", "ALM", "Linear"), rows)
+
+
+def auto():
+    def rows():
+        means = []
+        for name in tasks.available(tasks.TEN_SETS):
+            # One seed at a time, because the search itself uses every core.
+            found = [tasks.automatic_choice(name, seed) for seed in range(5)]
+            scores, sizes, seconds, kinds = zip(*found, strict=True)
+            means.append((np.mean(scores), mean_of(tasks.forest_accuracy, name)))
+            yield (
+                name,
+                *(f"{mean:.2%}" for mean in means[-1]),
+                ", ".join(sorted(set(kinds))),
+                f"{np.mean(sizes):,.0f}",
+                f"{max(seconds):.0f}",
+            )
+        yield "**Mean**", *(f"{mean:.2%}" for mean in np.mean(means, 0)), "", "", ""
+
+    header = ("Data", "`auto`", "100 trees", "Chosen", "Bytes", "Longest time, s")
+    table("--model auto, mean of seeds 0 to 4", header, rows())
+
+
+def hard_tables():
+    keys = {
+        "overlap": "accuracy",
+        "many-classes": "accuracy",
+        "watts": "accuracy",
+        "rare": "balanced_accuracy",
+        "imbalanced": "balanced_accuracy",
+        "surges": "fvu",
+    }
+    rows = (
+        [name, key.replace("_", " "), f"{mean_of(tasks.hard_score, name, key):.4f}"]
+        for name, key in keys.items()
+        if tasks.PUBLIC_DATA.is_dir()
+    )
+    table("Generated hard tables, mean of seeds 0 to 4", ("Table", "Measure", "Score"), rows)
 
 
 def _week_of_radio(heartbeat, seed):
@@ -270,6 +302,8 @@ if __name__ == "__main__":
     run_chosen(
         [
             accuracy,
+            auto,
+            hard_tables,
             battery,
             radio,
             novelty,

@@ -1,27 +1,31 @@
 """Data sets and test functions, each scored for one seed."""
 
 import os
+import time
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 from sklearn.datasets import load_digits
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
 from quietnode import (
     Options,
-    Outcome,
-    TrainedModel,
     from_arrays,
     read_dataset,
     read_test_set,
     train,
 )
-from quietnode.training.plan import Plan
 
 PUBLIC_DATA = Path(os.environ.get("QUIETNODE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+TEN_SETS = (
+    "letter", "vehicle", "magic", "spambase", "satimage",
+    "nilm_lab", "occupancy", "grid_stability", "wall_robot", "steel",
+)  # fmt: skip
 
 FUNCTIONS = {
     "Sugeno-Yasukawa": ((1, 5), lambda a, b: (1 + a**-2 + b**-1.5) ** 2),
@@ -46,15 +50,33 @@ def available(names):
 
 
 def _score(data, test, options):
-    # Not by `train`, whose search is NumPy's: these figures are the kernels' own.
-    model = TrainedModel.learn(Plan.make(data, options))
-    outcome = Outcome(model, data, test, model.predict(test))
+    outcome = train(data, test, options)
     return *outcome.score.values(), len(outcome.model.state)
 
 
 def score(name, model, seed):
     """Accuracy or FVU, and the model's bytes."""
     return np.mean([_score(*split, Options(model=model, seed=seed)) for split in splits(name)], 0)
+
+
+def automatic_choice(name, seed):
+    """Accuracy, bytes, seconds and the learner's name."""
+    start = time.perf_counter()
+    outcome = train(*splits(name)[0], Options(model="auto", seed=seed))
+    seconds, kind = time.perf_counter() - start, outcome.search.chosen.options.model
+    return outcome.score["accuracy"], len(outcome.model.state), seconds, kind
+
+
+def forest_accuracy(name, seed):
+    ((data, test),) = splits(name)
+    forest = RandomForestClassifier(random_state=seed).fit(data.values, data.labels)
+    return forest.score(test.values, test.labels)
+
+
+def hard_score(name, key, seed):
+    data = read_dataset(PUBLIC_DATA / "hard" / f"{name}.csv")
+    options = Options(model="alm" if data.continuous else "som", seed=seed)
+    return train(data, None, options).summary()[key]
 
 
 def function_fvu(name, samples, rule, seed):

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from quietcore.formats.spec import pack_spec
+from quietcore.formats.spec_writer import pack_spec
 from quietcore.model_learning import LearningModel
 from quietnode import Board, from_arrays
 from quietnode.board.virtual.simulator import SimulatedBoard
 from quietnode.files import csv_bytes
 from quietnode.hardware.profiles import board_profile
-from quietnode.signals.scaling import channel
+from quietnode.signals.scaling import scale_table
 
 #: The kind numbers of released model files.
 SOM, ALM, PAPER_ALM, LINEAR = 1, 2, 3, 4
@@ -50,9 +50,10 @@ def write_csv(path, data):
 
 def core_model(kind, features, settings, *, classes=0, rows=1, steps=1, ends=(0, 4095)):
     """By default its readings are its levels. `settings` are the words that a model file holds."""
-    channels = [word for source in range(features) for word in channel(source, *ends)]
+    channels, segments = scale_table([(source, ends) for source in range(features)])
     header = {"kind": kind, "classes": classes, "rows": rows, "steps": steps, "seed": 0}
-    return LearningModel(pack_spec(channels, bytes(array("i", settings)), [], **header), 1 << 20)
+    spec = pack_spec(channels, bytes(array("i", settings)), [], segments, **header)
+    return LearningModel(spec, 1 << 20)
 
 
 def present(model, readings):

@@ -1,6 +1,6 @@
-"""An integer square root."""
+"""Small integer helpers."""
 
-from quietcore.viper import micropython
+from quietcore.viper import micropython, ptr16
 
 
 @micropython.viper
@@ -15,3 +15,13 @@ def square_root(value: int) -> int:
             root = trial
         bit >>= 1
     return root
+
+
+@micropython.viper
+def is_beyond(words: ptr16, at: int, end: int, low: int, high: int) -> int:
+    """Whether any of the words from `at` up to `end` is outside low..high."""
+    while at < end:
+        if words[at] < low or words[at] > high:
+            return 1
+        at += 1
+    return 0

@@ -5,13 +5,20 @@ from array import array
 from quietcore.buffers import filled
 from quietcore.learners import NO_TARGET
 from quietcore.learners.schedule import NEVER
-from quietcore.model import IS_UNFAMILIAR, MAX_MODEL_BYTES, MAX_NOVELTY, NOVELTY, THRESHOLD, Model
+from quietcore.model import (
+    IS_UNFAMILIAR,
+    LEAST_THRESHOLD,
+    MAX_MODEL_BYTES,
+    MAX_NOVELTY,
+    NOVELTY,
+    THRESHOLD,
+    Model,
+)
 from quietcore.signals.scale import TOP_LEVEL
 from quietcore.viper import const, micropython
 
 # The threshold ignores the most novel row in this many, then doubles the highest score left.
 _ROWS_PER_OUTLIER = const(500)
-_LEAST_THRESHOLD = const(128)
 
 
 class LearningModel(Model):
@@ -46,7 +53,9 @@ class LearningModel(Model):
     @micropython.native
     def prepare(self) -> int:
         """Turn the readings into the learner's sample; return the levels that clamping cut off."""
-        return self._scale(self._features, 0, self.readings, self._channels, self.sample)
+        return self._scale(
+            self._features, 0, self.readings, self._channels, self._relevances, self.sample
+        )
 
     @micropython.native
     def learn(self, target: int) -> None:
@@ -74,7 +83,7 @@ class LearningModel(Model):
         for rank in range(len(strangest)):
             if novelty > strangest[rank]:
                 strangest[rank], novelty = novelty, strangest[rank]
-        self.verdict[THRESHOLD] = min(max(2 * strangest[-1], _LEAST_THRESHOLD), MAX_NOVELTY - 1)
+        self.verdict[THRESHOLD] = min(max(2 * strangest[-1], LEAST_THRESHOLD), MAX_NOVELTY - 1)
 
     def export(self) -> array:
         """The whole learned state, as `resume` reads it."""

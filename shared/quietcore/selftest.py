@@ -13,6 +13,7 @@ from quietcore.rng import Random
 def exercise_model(packed_spec: bytes) -> int:
     """Train and classify, with every kernel from the serial link to the report policy."""
     from quietcore.formats import row_codec
+    from quietcore.learners import NO_TARGET
     from quietcore.model_learning import LearningModel
     from quietcore.policy import IS_OVERFULL, make_room, new_tally, observe
     from quietcore.units import multiply
@@ -24,8 +25,8 @@ def exercise_model(packed_spec: bytes) -> int:
     for at in range(width):
         table[3 * at], table[3 * at + 1] = at, 1
     tally = new_tally(heartbeat=3, latency=1)
-    checksum = 0
-    for step in range(sum(model.phases) + 4):
+    checksum, last = 0, sum(model.phases)
+    for step in range(last + 4):
         row = row_codec.pack_row([random.draw() - 16384 for _ in range(width)])
         cursor[row_codec.AT] = 0
         row_codec.unpack_row(row, len(row), cursor, whole, width)
@@ -35,8 +36,12 @@ def exercise_model(packed_spec: bytes) -> int:
         if verdict & IS_OVERFULL:
             make_room(tally)
         checksum = crc32(array("i", (result, model.novelty, verdict)), checksum)
-        model.learn(step % (model.spec.classes or 4096))
-    return crc32(model.export(), crc32(tally, checksum))
+        # The last steps are learning in the field, where a map needs no label.
+        is_bare = step > last and not model.learner.forgets
+        model.learn(NO_TARGET if is_bare else step % (model.spec.classes or 4096))
+    state = model.export()
+    model.resume()
+    return crc32(state, crc32(tally, checksum))
 
 
 def exercise_window(settings: bytes) -> int:

@@ -17,7 +17,7 @@ from quietcore.formats import row_codec, spec
 from quietcore.policy import IS_OVERFULL, PAUSE, make_room, new_tally, observe
 from quietcore.signals import cellular
 from quietcore.signals.window import Window
-from quietnode import AdcSettings
+from quietnode import AdcSettings, native
 from quietnode.board.compiler import ARCHITECTURES, compile_module, sources
 from quietnode.board.known_answers import cases
 from quietnode.board.virtual.cpu import CountingCortexM0, Cpu
@@ -46,7 +46,7 @@ def find_kernels():
 KERNELS = find_kernels()
 
 
-def record(scenario, most=6):
+def record(scenario, most=11):
     """A spread of each kernel's calls: its arguments before and after, and its result."""
     calls, open_calls = defaultdict(list), []
 
@@ -85,12 +85,14 @@ def corner_to_corner(kind, features, settings, classes):
 
 def farthest_neurons():
     for features in (16, 128):
-        for weight, level in ((0, 4095), (65520, 0)):
-            model = core_model(SOM, features, [2, 1, 1, 0, 0, 0, 1, 0], classes=2)
+        for weight, level in ((0, 4095), (65520, 0), (16, 0), (0, 0)):
+            model = core_model(SOM, features, [2, 1, 1, 0, 0, 0, 1, 1, 256], classes=2)
             model.learner.state[: 2 * features] = array("H", [weight] * 2 * features)
             present(model, [level] * features).prepare()
             model.learner.predict()
             model.learner.learn(3, 1)
+            model.learner.state[2 * features : 2 * features + 2] = array("H", [0, 1])
+            model.learner.learn(4, 1)
 
 
 def saturated_weights():
@@ -115,6 +117,12 @@ def widest_ranges():
         model = core_model(LINEAR, 128, [], ends=(low, high))
         for reading in (-LIMIT - 1, LIMIT):
             present(model, [reading] * 128).prepare()
+
+
+def steepest_segments():
+    knots = [-LIMIT, 1 - LIMIT, -1, 0, 1, 2**20, LIMIT - 2, LIMIT - 1, LIMIT]
+    for reading in (*knots, -2, LIMIT - 3):
+        present(core_model(LINEAR, 1, [], ends=knots), [reading]).prepare()
 
 
 def extreme_numbers():
@@ -159,6 +167,7 @@ SCENARIOS = [
     farthest_neurons,
     saturated_weights,
     widest_ranges,
+    steepest_segments,
     extreme_numbers,
     loudest_windows,
     strongest_circuits,
@@ -192,6 +201,17 @@ def test_machine_code_equals_cpython_on_extreme_inputs(architecture, recordings,
                 arguments = copy.deepcopy(before)
                 assert processor.call(code, arguments) == result, kernel.co_name
                 assert arguments == after, kernel.co_name
+
+
+def test_the_hosts_own_machine_code_equals_cpython_too(recordings):
+    needs(native.IS_AVAILABLE, "llvmlite")
+    for calls in recordings:
+        for kernel, made in calls.items():
+            compiled = getattr(native.core_module(KERNELS[kernel][0]), kernel.co_name)
+            assert not hasattr(compiled, "__code__")
+            for before, after, result in made:
+                arguments = copy.deepcopy(before)
+                assert (compiled(*arguments), arguments) == (result, after), kernel.co_name
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)

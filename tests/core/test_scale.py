@@ -1,9 +1,11 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from quietcore.formats import spec
 from quietcore.result import STATUS_MASK, UNFAMILIAR
+from quietnode.signals.scaling import knot_levels
 from support import LINEAR, SOM, core_model, present
 
 readings = st.integers(-spec.MAX_READING, spec.MAX_READING)
@@ -46,3 +48,16 @@ def test_unfamiliar_holds_until_well_below_the_threshold():
         False,
         False,
     ]
+
+
+@given(st.lists(st.integers(-(2**26), 2**26), min_size=2, max_size=8, unique=True), st.data())
+def test_segments_join_their_knots_by_straight_lines(starts, data):
+    knots = [*sorted(starts), 2 * max(starts) - min(starts)]
+    model, reading = (
+        core_model(LINEAR, 1, [], ends=knots),
+        data.draw(st.integers(knots[0], knots[-1])),
+    )
+    assert present(model, [reading]).prepare() == 0
+    assert model.sample[0] >> 4 == pytest.approx(
+        np.interp(reading, knots, knot_levels(knots)), abs=2
+    )

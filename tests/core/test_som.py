@@ -20,24 +20,20 @@ from quietcore.learners.som_schedule import (
 from quietcore.learners.som_update import HEX, RECT4, RECT8
 from quietcore.result import UNTRAINED
 from quietcore.rng import Random
-from quietnode.learners.som_numpy import search_with_numpy
 from quietnode.learners.som_quality import neighbours_of
 from support import SOM, core_model, present
 
 
-@pytest.mark.parametrize("in_numpy", [False, True])
 @given(
     features=st.integers(1, 16) | st.integers(17, 128),
     neurons=st.integers(1, 12),
     seed=st.integers(0, 2**32 - 1),
     with_ties=st.booleans(),
 )
-def test_each_search_finds_what_brute_force_finds(in_numpy, features, neurons, seed, with_ties):
+def test_each_search_finds_what_brute_force_finds(features, neurons, seed, with_ties):
     random = np.random.RandomState(seed)
     model = core_model(SOM, features, [neurons, 1, RECT8, 0, 0, 0, 1, 0])
     som = model.learner
-    if in_numpy:
-        search_with_numpy(som)
     weights = random.randint(0, 65521, (neurons, features))
     if with_ties:
         weights = weights[random.randint(0, min(neurons, 2), neurons)]
@@ -109,22 +105,48 @@ def test_one_step_moves_the_winner_and_its_ring_by_eq_16(topology, neighbours, w
 
 
 def test_neurons_take_the_majority_or_else_the_nearest_sample():
-    model = core_model(SOM, 1, [3, 1, RECT8, 0, 0, 0, 0, 0], classes=3, rows=4)
+    model = core_model(SOM, 1, [3, 1, RECT8, 0, 0, 0, 0, 0], classes=3, rows=5)
     model.learner.state[0:12:4] = array("H", [0, 2000 * 16, 4000 * 16])
     model.step = 1
-    for level, label in ((10, 2), (20, 1), (30, 1), (3500, 2)):
+    for level, label in ((10, 2), (20, 1), (30, 1), (25, 1), (3500, 2)):
         present(model, [level]).learn(label)
     assert model.learner.state[12:15].tolist() == [1, 2, 2]
 
 
-def test_fine_tuning_attracts_a_right_winner_and_repels_a_wrong_one():
-    moved = []
-    for label in (0, 1):
-        model = core_model(SOM, 1, [1, 1, RECT8, 0, 0, 0, 0, 100], classes=2)
-        model.learner.state[0], model.step = 1000 * 16, 2
-        present(model, [2000]).learn(label)
-        moved.append(model.learner.state[0] / 16)
-    assert moved == pytest.approx([1200, 800], abs=0.1)
+def tuned_once(weights, classes, levels, label, relevance_rate=0):
+    """A row of neurons after a step of fine-tuning at the first rate, 0.2. With a relevance rate,
+    the step is the last, after which the relevances change."""
+    settings = [len(weights), 1, RECT8, 0, 0, 0, 0, 1 if relevance_rate else 1000, relevance_rate]
+    model = core_model(SOM, len(levels), settings, classes=3)
+    som = model.learner
+    rows = np.frombuffer(som.state, np.uint16)[: som.labels_at].reshape(len(weights), -1)
+    rows[:, : len(levels)] = np.multiply(weights, 16)
+    som.state[som.labels_at : som.relevances_at], model.step = array("H", classes), 2
+    present(model, levels).learn(label)
+    return rows[:, : len(levels)] / 16, som
+
+
+@given(st.lists(st.integers(1000, 3000), min_size=9, max_size=9))
+def test_fine_tuning_follows_the_margin_rule_in_floats(numbers):
+    sample, right, wrong = np.reshape(numbers, (3, 3)).astype(float)
+    p, m = ((sample - right) ** 2).sum(), ((sample - wrong) ** 2).sum()
+    rate = 0.2 * max(0, 1 - 2 * abs(p - m) / (p + m)) if p + m else 0
+    moved, _ = tuned_once([wrong, right], [1, 0], sample, 0)
+    steps = [2 * rate * share / (p + m or 1) for share in (m, p)]
+    assert moved[1] == pytest.approx(right + steps[0] * (sample - right), abs=20)
+    assert moved[0] == pytest.approx(wrong - steps[1] * (sample - wrong), abs=20)
+
+
+def test_a_feature_that_misleads_loses_relevance_and_its_weights_shrink_with_it():
+    moved, som = tuned_once([[2000, 1000], [1000, 2000]], [0, 1], [2000, 2000], 0, 256)
+    assert som.relevances[1] < som.relevances[0] == 4096
+    assert moved[1, 1] == pytest.approx(2000 * som.relevances[1] / 4096, abs=1)
+
+
+def test_a_class_without_a_neuron_takes_one_that_another_class_can_spare():
+    moved, som = tuned_once([[100], [200], [3000]], [0, 0, 1], [1500], 2)
+    assert som.state[som.labels_at : som.relevances_at].tolist() == [2, 0, 1]
+    assert moved[0] == 1500
 
 
 def test_an_untrained_model_says_so():

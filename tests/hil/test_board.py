@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -78,6 +79,7 @@ def test_a_model_too_big_for_the_ram_is_refused(bench, tmp_path):
             for shape in NEIGHBOURHOODS
         ),
         (blobs(12, 20), Options(map=(2, 2), init="random", epochs=1)),
+        (replace(blobs(60), values=10 ** (blobs(60).values / 30)), Options(epochs=3)),
         (blobs(12, 4), Options(model="alm", epochs=2)),
         (slope(12), Options(model="alm", rule="paper", nodes=16, partitions=4, epochs=2)),
         (slope(12), Options(model="linear", epochs=2)),

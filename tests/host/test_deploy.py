@@ -100,7 +100,7 @@ def resealed(body):
         (lambda file: file[:-9], "cut short"),
         (lambda file: file[:6], "cut short"),
         (lambda file: file[:200] + bytes([file[200] ^ 1]) + file[201:], "damaged"),
-        (lambda file: resealed(file[:4] + b"\2" + file[5:-4]), "needs a newer quietnode"),
+        (lambda file: resealed(file[:4] + b"\x63" + file[5:-4]), "needs a newer quietnode"),
         (lambda file: b"", "not a quietnode model"),
         (lambda file: file + bytes(2**20), "not a quietnode model"),
     ],

@@ -65,7 +65,8 @@ def test_links_lead_somewhere(page):
                 "^#+ (.*)", (page.parent / (target or page.name)).read_text(), re.MULTILINE
             )
             assert anchor in [
-                heading.lower().replace(" ", "-").replace("`", "") for heading in headings
+                heading.lower().replace(" ", "-").replace("`", "").rstrip("?")
+                for heading in headings
             ]
 
 
@@ -94,6 +95,7 @@ def test_every_documented_json_key_is_printed(cli, blobs_csv, tmp_path):
         for arguments in (
             ("run", blobs_csv, "--epochs", 1),
             ("run", quantity, "--model", "linear", "--epochs", 1),
+            ("train", blobs_csv, "--model", "auto", "--epochs", 1),
             ("demo", "--field"),
         )
         for key in keys_of(cli(*arguments, "--json").json)
@@ -115,7 +117,7 @@ def test_the_manual_lists_every_command_and_every_name_of_the_api():
 
 def test_the_help_gives_the_apis_defaults(cli):
     text = " ".join((cli("run", "--help").out + cli("load", "--help").out).split())
-    for default in (quietnode.NodeSettings().modem_baud, quietnode.AdcSettings().rate_hz, "8x8"):
+    for default in (quietnode.NodeSettings().modem_baud, quietnode.AdcSettings().rate_hz, "rect8"):
         assert f"[default: {default}]" in text
 
 

@@ -30,7 +30,7 @@ def test_every_packet_of_a_sleeping_pico_is_decoded_at_9600_baud(image):
 
 def test_ten_wakes_behind_a_power_timer(image, public_data):
     data = read_dataset(public_data / "clean" / "nilm_lab.train.csv")
-    model, rows = train(data).model, data.take(slice(11))
+    model, rows = train(data, options=Options(map=(8, 8))).model, data.take(slice(11))
     emulated, simulated = (
         simulate(rows, model, port=port, power_timer=True, heartbeat=3) for port in ("emu", "sim")
     )

@@ -91,7 +91,7 @@ def test_an_installed_package_gives_the_hosts_labels_on_a_bare_pico(
     data = read_dataset(public_data / "clean" / "nilm_lab.train.csv")
     test = read_test_set(public_data / "clean" / "nilm_lab.test.csv", data)
     test = test.take(slice(0, len(test) // 200 * 200, len(test) // 200))
-    outcome = train(data, test)
+    outcome = train(data, test, Options(map=(8, 8)))
     outcome.model.save(tmp_path / "trained.qnm")
     write_csv(tmp_path / "readings.csv", test)
     cli("export", tmp_path / "trained.qnm", tmp_path / "package")

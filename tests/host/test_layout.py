@@ -89,7 +89,7 @@ def test_heavy_libraries_are_loaded_only_when_needed(blobs_csv):
         "import sys, quietnode, quietnode.cli.commands as commands\n"
         "[getattr(quietnode, name) for name in quietnode.__all__]\n"
         f"commands.invoke(['train', {str(blobs_csv)!r}, '--epochs', '1'])\n"
-        "print(sorted({'unicorn', 'paho', 'matplotlib', 'numpy'} & sys.modules.keys()))"
+        "print(sorted({'unicorn', 'joblib', 'paho', 'matplotlib', 'numpy'} & sys.modules.keys()))"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout.endswith("['numpy']\n"), done.stderr

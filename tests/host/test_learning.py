@@ -8,7 +8,7 @@ from minisom import MiniSom
 
 from quietcore.learners.som_update import RECT8
 from quietnode import InputError, Options, from_arrays, train
-from quietnode.data.encoding import usual_range
+from quietnode.data.ranges import usual_range
 from quietnode.learners.som_quality import map_quality, neighbours_of, weights_of
 from studies import lattice
 from support import blobs
@@ -65,14 +65,71 @@ def test_one_class_is_learned_and_the_others_are_unfamiliar(options):
     assert outcome.predictions.unfamiliar[test.labels == "idle"].mean() < 0.3
 
 
-def test_named_pairs_let_the_alm_learn_an_interaction():
+def test_the_alm_finds_an_interaction_itself_unless_other_pairs_are_named():
     values = np.random.RandomState(0).uniform(-1, 1, (600, 4))
     data = from_arrays(values, values[:, 0] * values[:, 2] > 0, features=list("abcd"))
-    alone, paired = (
+    found, overridden = (
         train(data, options=Options(model="alm", epochs=5, pairs=pairs)).score["accuracy"]
-        for pairs in ((), (("a", "c"),))
+        for pairs in ((), (("a", "b"), ("c", "d")))
     )
-    assert alone < 0.7 < 0.9 < paired
+    assert overridden < 0.7 < 0.9 < found
+
+
+@pytest.mark.parametrize("model", ["som", "alm"])
+def test_classes_that_lie_decades_apart_are_all_told_apart(model):
+    classes = np.arange(400) % 4
+    watts = 10.0**classes * np.random.RandomState(0).uniform(0.7, 1.4, 400)
+    data = from_arrays(np.c_[watts, np.random.RandomState(1).normal(230, 2, 400)], classes)
+    assert train(data, options=Options(model=model)).score["accuracy"] > 0.97
+
+
+@pytest.mark.parametrize("options", LEARNERS)
+def test_a_sensors_error_value_is_named_and_does_not_squash_its_feature(options):
+    temperatures = 20 + np.arange(200) % 2 + np.random.RandomState(0).normal(0, 0.1, 200)
+    temperatures[5:140:34] = -127
+    summary = train(
+        from_arrays(temperatures[:, None], ["cold", "warm"] * 100), None, options
+    ).summary()
+    assert summary["accuracy"] == 1
+    assert "-127 in 4 training rows" in summary["notes"][0]
+
+
+def test_a_class_of_one_row_in_a_thousand_is_found():
+    values, labels = np.random.RandomState(0).normal(size=(6000, 4)), np.full(6000, "ok", object)
+    values[500::1000, 0] += 7
+    labels[500::1000] = "fault"
+    per_class = train(from_arrays(values, labels)).summary()["per_class"]
+    assert (per_class["fault"]["recall"], per_class["ok"]["recall"] > 0.99) == (1, True)
+
+
+def test_irrelevant_features_do_not_mislead_a_map_but_can_still_be_unfamiliar():
+    values = np.random.RandomState(0).rand(900, 12)
+    data = from_arrays(values, values[:, 5] > 0.5)
+    outcome = train(data)
+    assert outcome.score["accuracy"] > 0.96
+    strange = replace(outcome.test, values=outcome.test.values + 2.5 * np.eye(12)[0])
+    assert outcome.model.predict(strange).unfamiliar.all()
+
+
+def test_a_quantity_keeps_its_rare_peaks_and_one_that_is_capped_is_unfamiliar():
+    load = np.random.RandomState(0).uniform(0, 10, 1000)
+    load[::250] = 100
+    data = from_arrays(load[:, None], 10 * load, task="value")
+    test = from_arrays([[5], [100], [5], [110]], [50, 1000, 50, 1100], task="value")
+    predictions = train(data, test, Options(model="alm")).predictions
+    assert predictions.values[:2] == pytest.approx([50, 1000], abs=15)
+    assert predictions.unfamiliar[[0, 2, 3]].tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize("model", ["som", "alm"])
+def test_a_learner_is_sized_to_fit_max_bytes(model):
+    sizes = [
+        len(train(blobs(600, 6), None, Options(model=model, epochs=1, max_bytes=most)).model.state)
+        for most in (300, None)
+    ]
+    assert 150 < sizes[0] <= 300 < sizes[1]
+    with pytest.raises(InputError, match="--max-bytes"):
+        train(blobs(600, 6), None, Options(model=model, max_bytes=10))
 
 
 def test_a_users_own_template_filters_like_the_built_in_one(tmp_path):

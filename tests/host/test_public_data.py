@@ -55,3 +55,16 @@ def test_the_occupancy_week_reaches_the_station_whole(cli, clean, tmp_path):
         "simulate", clean / "occupancy.week.csv", "--load", tmp_path / "model.qnm", "--json"
     ).json["field"]
     assert (field["samples"], field["wrong_samples"]) == (9752, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "least"),
+    [
+        ("overlap", "accuracy", 0.47),
+        ("many-classes", "accuracy", 0.98),
+        ("watts", "accuracy", 0.99),
+        ("rare", "balanced_accuracy", 0.99),
+    ],
+)
+def test_the_default_map_learns_the_hard_tables(cli, public_data, name, key, least):
+    assert cli("train", public_data / "hard" / f"{name}.csv", "--json").json[key] >= least

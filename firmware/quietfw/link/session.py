@@ -8,6 +8,7 @@ import machine
 
 from quietcore import files, identity
 from quietcore.formats import protocol, require
+from quietcore.formats.spec import MAX_SPEC_BYTES
 from quietcore.model_learning import LearningModel
 from quietcore.viper import const
 from quietfw import MODEL, OWED, UNSENT, health, open_driver
@@ -19,7 +20,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_MAX_STAGED_BYTES = const(12_000)
+_MAX_STAGED_BYTES = const(MAX_SPEC_BYTES)
 
 
 def greeting(nonce: bytes) -> bytes:
@@ -109,7 +110,7 @@ class Session:
         word = require("the word", _number(payload), 0, learner.words - 1)
         learner.state[word] ^= 0x10
         try:
-            learner.check()
+            learner.resume()
         except ValueError:
             learner.state[word] ^= 0x10
             raise

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from quietcore.formats.spec import pack_spec
+from quietcore.formats.spec_writer import pack_spec
 from quietcore.hopfield import SIGMOID, Memory
 from quietcore.selftest import exercise_hopfield, exercise_model
 from quietcore.signals.cellular import TEMPLATES
@@ -12,9 +12,11 @@ from quietnode.board.compiler import build_id
 from quietnode.hardware.sensors import SENSORS
 from quietnode.learners import LEARNERS
 from quietnode.learners.base import Blueprint, TinyModel
-from quietnode.signals.scaling import channel
+from quietnode.signals.scaling import scale_table
 
 Case = tuple[Callable[[bytes], int], bytes]
+
+_KNOTS = (-12_000, -6000, -1000, 500, 15_000)
 
 
 def cases() -> dict[str, list[Case]]:
@@ -45,10 +47,15 @@ def build_module() -> str:
 
 def _spec_of(tiny: TinyModel, template: Sequence[int] = ()) -> bytes:
     blueprint = tiny.blueprint
+    # One feature is scaled in segments.
+    channels, segments = scale_table(
+        [(source, _KNOTS[:: 4 if source else 1]) for source in range(tiny.features)]
+    )
     return pack_spec(
-        [word for source in range(tiny.features) for word in channel(source, -12_000, 15_000)],
+        channels,
         blueprint.settings,
         list(template),
+        segments,
         kind=blueprint.kind,
         classes=tiny.classes,
         rows=3,

@@ -18,6 +18,7 @@ from quietnode.evaluate.simulation import Simulation
 from quietnode.files import check_outputs, write_atomically
 from quietnode.hardware.profiles import BOARDS, DEFAULT_BOARD
 from quietnode.report import text
+from quietnode.report.verdict import score_tables
 from quietnode.settings import NodeSettings
 from quietnode.training.options import ModelChoice, Options
 
@@ -122,7 +123,7 @@ def run(training: Path, test: Path | None, corrupt_weight: int | None, **given: 
 @click.argument("training", metavar="TRAIN", type=FILE)
 @_TEST
 def train(training: Path, test: Path | None, **given: Any) -> int:
-    """Learn the same model on CPython alone."""
+    """Learn the same model without a board."""
     return _present(
         jobs.train(*_read(training, test, given), progress=terminal.progress_bar), given
     )
@@ -183,9 +184,11 @@ def _show(found: Outcome | Simulation, given: Flags) -> text.Summary:
         terminal.show_json(summary)
         return summary
     terminal.show_facts(text.facts(summary))
-    if "field" in summary:
+    for table in score_tables(summary) + (
+        [text.record_table(summary)] if "field" in summary else []
+    ):
         click.echo()
-        terminal.show_table(text.record_table(summary))
+        terminal.show_table(table)
     if "energy" in summary:
         click.echo()
         terminal.show_facts(text.energy_verdicts(summary))

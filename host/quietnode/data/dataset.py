@@ -41,3 +41,27 @@ class Dataset:
             row_numbers=self.row_numbers[rows],
             labels=None if self.labels is None else self.labels[rows],
         )
+
+    def thinned(self, about: int) -> Self:
+        """Evenly spaced rows of each class. Small classes give up their rows last."""
+        if len(self) <= about:
+            return self
+        groups = self.rows_by_class()
+        sizes = np.sort([len(rows) for rows in groups])
+        # The most that a class may keep, if all the smaller classes keep every row.
+        most = max((about - np.cumsum(np.r_[0, sizes[:-1]])) // np.arange(len(sizes), 0, -1))
+        kept = (
+            rows[np.linspace(0, len(rows) - 1, min(len(rows), most), dtype=int)] for rows in groups
+        )
+        return self.take(np.sort(np.concatenate(list(kept))))
+
+    def rows_by_class(self) -> list[NDArray[np.intp]]:
+        """Without classes, all the rows are one group."""
+        if self.labels is None or self.continuous:
+            return [np.arange(len(self))]
+        return rows_by_value(self.labels)
+
+
+def rows_by_value(values: NDArray) -> list[NDArray[np.intp]]:
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.split(np.argsort(places, kind="stable"), np.cumsum(counts)[:-1])

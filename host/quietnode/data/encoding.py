@@ -1,7 +1,7 @@
 """Converts a data set's real numbers and names to the integers that a board uses, and back."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Self
@@ -13,36 +13,14 @@ from numpy.typing import NDArray
 from quietcore.formats.spec import MAX_READING
 from quietcore.signals.scale import TOP_LEVEL
 from quietnode.choices import plain
-from quietnode.data.dataset import Dataset
+from quietnode.data.dataset import Dataset, rows_by_value
 from quietnode.data.labels import class_names
 from quietnode.data.matching import read_like
+from quietnode.data.ranges import error_codes, feature_range, knots, usual_range
 from quietnode.errors import InputError
 
-_OUTLIER_SHARE = 0.005
-_WILD_SPANS = 1
 _WIDEST_EXPONENT = 300
-
-
-def usual_range(values: NDArray) -> tuple[float, float]:
-    """The lowest and highest value, leaving out a few outliers far from all the others."""
-    ordered = np.sort(values)
-    spare = int(len(ordered) * _OUTLIER_SHARE) + 1
-    if len(ordered) < 8:
-        return float(ordered[0]), float(ordered[-1])
-    low, high = float(ordered[spare]), float(ordered[-1 - spare])
-    if low == high:
-        # The column is nearly constant, so judge outliers by its few distinct values instead.
-        distinct = np.unique(ordered)
-        if len(distinct) < 3:
-            return float(ordered[0]), float(ordered[-1])
-        nearest = distinct[np.argsort(np.abs(distinct - low))[:-1]]
-        low, high = float(nearest.min()), float(nearest.max())
-    reach = _WILD_SPANS * (high - low)
-    kept = ordered[(ordered >= low - reach) & (ordered <= high + reach)]
-    low, high = float(kept[0]), float(kept[-1])
-    # Add a margin where outliers were cut, so that they do not clamp to a normal value's level.
-    room = (high - low) / 8
-    return low - room * bool(ordered[0] < low), high + room * bool(ordered[-1] > high)
+_STEPS_PER_SEGMENT = 256
 
 
 @dataclass(frozen=True)
@@ -56,8 +34,7 @@ class Column:
     high: float
 
     @classmethod
-    def fit(cls, name: str, values: NDArray) -> Self:
-        low, high = usual_range(values)
+    def fit(cls, name: str, values: NDArray, low: float, high: float) -> Self:
         if low == high:
             high += abs(low) or 1
         if not 10.0**-_WIDEST_EXPONENT < high - low < 10.0**_WIDEST_EXPONENT:
@@ -67,6 +44,10 @@ class Column:
         exponent = math.ceil(math.log10(TOP_LEVEL) - math.log10(high - low))
         largest = max(abs(low), abs(high))
         fits = math.floor(math.log10(MAX_READING / 2) - math.log10(largest))
+        # The narrowest segment of a skewed feature needs finer steps than its whole range does.
+        narrowest = max(np.diff(knots(values, low, high)).min(), 10.0**-_WIDEST_EXPONENT)
+        finest = math.ceil(math.log10(_STEPS_PER_SEGMENT) - math.log10(narrowest))
+        exponent = max(exponent, min(finest, fits))
         # Whole numbers get no offset and no rounding, so a node converts them without floats.
         if fits >= 0 and np.array_equal(values, np.rint(values)):
             exponent = min(max(exponent, 0), fits)
@@ -93,14 +74,20 @@ class Encoding:
     def fit(cls, data: Dataset, *, one_range: bool = False) -> Self:
         """With `one_range`, all the features share one range, as the pixels of a frame must."""
         if one_range:
-            pixel = Column.fit("the frame", data.values.ravel())
+            pixels = data.values.ravel()
+            pixel = Column.fit("the frame", pixels, *usual_range(pixels))
             columns = tuple(replace(pixel, name=name) for name in data.features)
         else:
-            columns = tuple(map(Column.fit, data.features, data.values.T))
+            groups = _groups(data)
+            columns = tuple(
+                Column.fit(name, values, *feature_range(values, groups))
+                for name, values in zip(data.features, data.values.T, strict=True)
+            )
         if data.labels is None:
             return cls(columns)
         if data.continuous:
-            target = Column.fit(data.label or "target", data.labels)
+            ends = float(data.labels.min()), float(data.labels.max())
+            target = Column.fit(data.label or "target", data.labels, *ends)
             return cls(columns, data.label, target_range=(target.low, target.high))
         return cls(columns, data.label, class_names(data))
 
@@ -118,6 +105,18 @@ class Encoding:
         return read_like(
             path, features=self.features, label=self.label, classes=self.classes, missing=missing
         )
+
+    def error_value_notes(self, data: Dataset) -> Iterator[str]:
+        """Of values in the training rows that look like a failed sensor's."""
+        for column, values in zip(self.columns, data.values.T, strict=True):
+            for code in error_codes(values):
+                rows = np.sum(values == code)
+                if rows > 1 and not column.low <= code <= column.high:
+                    yield (
+                        f"{column.name!r} is {code:g} in {rows:,} training rows, which looks like "
+                        f"a sensor's error value and is left out of its range: --missing {code:g} "
+                        "skips those rows"
+                    )
 
     def readings(self, data: Dataset) -> NDArray[np.int32]:
         if data.features != self.features:
@@ -160,3 +159,11 @@ class Encoding:
         except (ValueError, RecursionError, msgspec.MsgspecError):
             pass
         raise ValueError("is damaged (its names are unreadable)")
+
+
+def _groups(data: Dataset) -> list[NDArray]:
+    """The rows of each class, or those whose quantity is unusually low or high."""
+    if data.labels is None or not data.continuous:
+        return data.rows_by_class()
+    low, high = usual_range(data.labels)
+    return rows_by_value(np.subtract(data.labels > high, data.labels < low, dtype=int))

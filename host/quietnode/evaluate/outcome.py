@@ -6,14 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from quietcore.signals.scale import TOP_LEVEL
 from quietnode.board.client import Facts
 from quietnode.data import Dataset
 from quietnode.drawing import Chart
 from quietnode.energy.model import Energy
+from quietnode.evaluate.importance import importances
 from quietnode.evaluate.parity import Parity, decode_stream
+from quietnode.evaluate.scores import class_scores, quantity_scores
+from quietnode.evaluate.search import Search
 from quietnode.files import csv_bytes, write_atomically
 from quietnode.learners import name_of, type_of
 from quietnode.report import charts
@@ -48,19 +49,24 @@ class Outcome:
     predictions: Predictions
     notes: tuple[str, ...] = ()
     board: BoardRun | None = None
+    #: The comparison by which `--model auto` chose.
+    search: Search | None = None
 
     @property
     def score(self) -> dict[str, float | None]:
         """`accuracy` or `fvu`; neither without labels."""
-        truth, values = self.test.labels, self.predictions.values
-        if truth is None or self.model.encoding.label is None:
-            return {}
-        if not self.model.encoding.target_range:
-            return {"accuracy": float(np.mean(values == truth))}
-        size = np.abs(truth).max() or 1
-        variance = np.var(truth / size)
-        squared_error = np.mean(((values - truth) / size) ** 2)
-        return {"fvu": float(squared_error / variance) if variance else None}
+        return {name: self._scores[name] for name in ("accuracy", "fvu") if name in self._scores}
+
+    @cached_property
+    def _scores(self) -> dict[str, Any]:
+        truth, encoding = self.test.labels, self.model.encoding
+        if truth is None or encoding.label is None:
+            return {"warnings": []}
+        if not encoding.classes:
+            return quantity_scores(truth, self.predictions.values)
+        commonest = self.model.core.spec.commonest
+        guess = encoding.classes[commonest] if commonest >= 0 else None
+        return class_scores(truth, self.predictions, encoding.classes, guess)
 
     @cached_property
     def _measures(self) -> dict[str, Any]:
@@ -87,7 +93,6 @@ class Outcome:
 
     def _charts(self) -> Iterator[Chart]:
         learner, encoding, board = self.model.core.learner, self.model.encoding, self.board
-        yield type_of(learner).draw(learner, encoding)
         if "accuracy" in self.score:
             yield charts.confusion(encoding, self.test, self.predictions)
         elif "fvu" in self.score:
@@ -95,12 +100,16 @@ class Outcome:
         yield charts.timeline(
             encoding, self.test, self.predictions, board.contents if board else []
         )
+        if any(score is not None for score in self.score.values()):
+            yield charts.importance(importances(self.model, self.test), "fvu" in self.score)
+        yield type_of(learner).draw(learner, encoding)
         if board:
             yield charts.energy(board.energy)
 
     def summary(self) -> dict[str, Any]:
         model, train, test = self.model, self.train, self.test
         learner = model.core.learner
+        training_notes = (*train.notes, *model.encoding.error_value_notes(train)) if train else ()
         summary: dict[str, Any] = {
             "rows": {
                 "train": len(train) if train else 0,
@@ -112,7 +121,7 @@ class Outcome:
             "label": model.encoding.label,
             "classes": list(model.encoding.classes or ()),
             "left_out": train.left_out if train else {},
-            **self.score,
+            **self._scores,
             "model": {
                 "kind": name_of(learner),
                 **type_of(learner).describe(learner),
@@ -120,7 +129,8 @@ class Outcome:
                 "bytes": len(model.state),
                 "sha256": model.sha256,
             },
-            "notes": [*(train.notes if train else ()), *test.notes, *self.notes],
+            "notes": [*training_notes, *test.notes, *self.notes],
+            **({"search": self.search.summary()} if self.search else {}),
             **self._measures,
         }
         return summary | (self._board_summary(self.board) if self.board else {})

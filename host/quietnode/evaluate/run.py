@@ -1,9 +1,9 @@
 """Learn and classify: on CPython, on a board, or with a board's stored model."""
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from quietcore.cipher import KEY_BYTES
@@ -17,13 +17,14 @@ from quietnode.energy.model import EnergyModel
 from quietnode.errors import InputError
 from quietnode.evaluate.outcome import BoardRun, Outcome
 from quietnode.evaluate.parity import Parity
+from quietnode.evaluate.search import Search, search
 from quietnode.node.deploy import stored_file
 from quietnode.node.file import NodeFile
 from quietnode.progress import Progress, silently
 from quietnode.settings import NodeSettings
 from quietnode.station.packets import Contents, ForgedError, Packet
 from quietnode.training.model import TrainedModel
-from quietnode.training.options import Options
+from quietnode.training.options import AUTO, Options
 from quietnode.training.plan import Plan
 
 _SEARCHES_TIMED = 300
@@ -36,10 +37,11 @@ def train(
     *,
     progress: Progress = silently,
 ) -> Outcome:
-    """Learn on CPython alone. Without `test`, 30% of the rows are held out."""
+    """Learn on the host alone. Without `test`, 30% of the rows are held out."""
     data, test, notes = _split(data, test)
-    model = TrainedModel.learn(Plan.make(data, options or Options()), progress, quickly=True)
-    return Outcome(model, data, test, model.predict(test, progress), notes)
+    plan, compared = _plan(data, options or Options(), lambda: None, progress)
+    model = TrainedModel.learn(plan, progress)
+    return Outcome(model, data, test, model.predict(test, progress), notes, search=compared)
 
 
 def run(
@@ -57,7 +59,12 @@ def run(
     `corrupt_weight` flips a bit of that weight after learning, to show that parity can fail.
     """
     data, test, notes = _split(data, test)
-    plan = Plan.make(data, options or Options())
+    plan, compared = _plan(
+        data,
+        options or Options(),
+        lambda: board.work(lambda client: client.facts.free_bytes),
+        board.progress,
+    )
     settings = settings or NodeSettings()
     settings = settings.changed(battery_wh=battery_wh) if battery_wh else settings
     trial = _Trial(board, plan.encoding, test, settings)
@@ -73,8 +80,8 @@ def run(
         return learn_us, trial.gather(client)
 
     learn_us, evidence = board.work(learn_and_classify)
-    model = TrainedModel.learn(plan, board.progress)
-    return trial.judge(evidence, model, data, learn_us, notes)
+    model = TrainedModel.learn(plan, board.progress, on_cpython=True)
+    return replace(trial.judge(evidence, model, data, learn_us, notes), search=compared)
 
 
 def push(
@@ -104,6 +111,15 @@ def _split(data: Dataset, test: Dataset | None) -> tuple[Dataset, Dataset, tuple
         return data, test, ()
     data, test, how = hold_out(data)
     return data, test, (how,)
+
+
+def _plan(
+    data: Dataset, options: Options, free_bytes: Callable[[], int | None], progress: Progress
+) -> tuple[Plan, Search | None]:
+    if options.model != AUTO:
+        return Plan.make(data, options), None
+    compared = search(data, options, free_bytes(), progress)
+    return Plan.make(data, compared.chosen.options), compared
 
 
 def _corrupt(client: Client, weight: int) -> None:
@@ -170,7 +186,7 @@ class _Trial:
         )
         parity = Parity()
         parity.compare_state(evidence.state, model)
-        expected = model.predict(test, board.progress)
+        expected = model.predict(test, board.progress, on_cpython=True)
         parity.compare_stream(
             classified, expected, test.row_numbers.tolist(), self._policy, self._key
         )

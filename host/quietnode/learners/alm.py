@@ -17,10 +17,13 @@ from quietnode.data import Dataset
 from quietnode.data.encoding import Encoding
 from quietnode.drawing import Chart, class_colour, class_legend, new_figure, short
 from quietnode.errors import InputError
+from quietnode.learners.alm_plan import plan_units, preset_for
 from quietnode.learners.base import Blueprint, LearnerOptions, LearnerType, TinyModel, fitting_steps
 
 _MODULES = {"additive": "alm", "paper": "alm_paper"}
 _MOST_UNITS_DRAWN = 12
+# The additive rule still gains from longer training, while the paper rule has settled.
+_ADDITIVE_EFFORT = 3
 
 
 def _parse_pairs(text: str) -> tuple[tuple[str, ...], ...]:
@@ -36,7 +39,10 @@ class AlmOptions(LearnerOptions):
 
     rule: Literal["additive", "paper"] = choice("additive", "ALM: how it learns.")
     pairs: tuple[tuple[str, str], ...] = choice(
-        (), "ALM: inputs that interact.", parse=_parse_pairs, metavar="A:B,C:D"
+        (),
+        "ALM: inputs that interact. By default, chosen from the data.",
+        parse=_parse_pairs,
+        metavar="A:B,C:D",
     )
     nodes: int | None = choice(None, "ALM: cells along a unit's input.")
     partitions: int | None = choice(None, "ALM: partitions of its partner.")
@@ -46,46 +52,20 @@ class AlmOptions(LearnerOptions):
     )
 
 
-@dataclass(frozen=True)
-class _Preset:
-    #: Nodes, partitions and drop of each unit that a pair of inputs gets.
-    units: tuple[tuple[int, int, int], ...]
-    #: In 256ths. Additive rule: first and last alpha. Paper rule: alpha2 and alpha1.
-    alphas: tuple[int, int]
-
-
-_PRESETS = {
-    ("additive", "curve"): _Preset(((33, 1, 3), (17, 9, 2)), (256, 16)),
-    ("additive", "map"): _Preset(((17, 17, 1),), (256, 16)),
-    ("additive", "wide"): _Preset(((5, 3, 1),), (128, 16)),
-    ("paper", "curve"): _Preset(((64, 16, 5),), (128, 1)),
-    ("paper", "map"): _Preset(((64, 16, 2),), (128, 1)),
-    ("paper", "wide"): _Preset(((8, 3, 1),), (16, 1)),
-}
-
-
 class AlmType(LearnerType):
     options = AlmOptions
 
     def plan(self, data: Dataset, options: AlmOptions) -> Blueprint:
-        steps, inputs = fitting_steps("alm", data, options), len(data.features)
-        if data.continuous:
-            shape = "curve" if inputs <= 8 else "wide"
-        else:
-            shape = "map" if inputs <= 3 else "wide"
-        preset = _PRESETS[options.rule, shape]
-        sizes = preset.units
+        is_additive = options.rule == "additive"
+        steps = fitting_steps("alm", data, options, _ADDITIVE_EFFORT if is_additive else 1)
+        preset = preset_for(data, options.rule)
         asked = (options.nodes, options.partitions, options.drop)
-        if asked != (None, None, None):
-            nodes, partitions, drop = (
-                usual if wish is None else wish
-                for wish, usual in zip(asked, sizes[-1], strict=True)
-            )
-            sizes = ((nodes, partitions, drop),)
+        units = plan_units(data, preset, asked, _named_pairs(data, options), options.max_bytes)
         alpha = options.alpha or preset.alphas[0]
-        units = [(*pair, *size) for pair in _pairs(data, options) for size in sizes]
         settings = _pack_settings(alpha, min(alpha, preset.alphas[1]), units)
-        return Blueprint(_MODULES[options.rule], steps, settings)
+        return Blueprint(
+            _MODULES[options.rule], steps, settings, bends_features=not data.continuous
+        )
 
     def describe(self, learner: Alm | PaperAlm) -> dict[str, Any]:
         rule = "paper" if isinstance(learner, PaperAlm) else "additive"
@@ -145,8 +125,8 @@ def _pack_settings(alpha: int, second_alpha: int, units: Iterable[tuple[int, ...
     return RATES.pack(alpha=alpha, second_alpha=second_alpha) + b"".join(packed)
 
 
-def _pairs(data: Dataset, options: AlmOptions) -> list[tuple[int, int]]:
-    """The named pairs both ways round; any other input is paired with the next one."""
+def _named_pairs(data: Dataset, options: AlmOptions) -> list[tuple[int, int]]:
+    """Both ways round."""
     numbers = {name.casefold(): number for number, name in enumerate(data.features)}
     pairs = []
     for names in options.pairs:
@@ -155,9 +135,7 @@ def _pairs(data: Dataset, options: AlmOptions) -> list[tuple[int, int]]:
                 raise InputError(f"--pairs: {name!r} is not among {', '.join(data.features)}")
         main, partner = (numbers[name.casefold()] for name in names)
         pairs += [(main, partner), (partner, main)]
-    paired = {main for main, _ in pairs}
-    inputs = len(data.features)
-    return pairs + [(main, (main + 1) % inputs) for main in range(inputs) if main not in paired]
+    return pairs
 
 
 LEARNER = AlmType()

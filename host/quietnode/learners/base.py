@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from quietcore.formats.spec import MAX_SEED
 from quietcore.learners import KINDS
-from quietnode.choices import Choices, choice
+from quietcore.signals.cellular import TEMPLATES
+from quietnode.choices import Choices, choice, parse_size
 from quietnode.data import Dataset
 from quietnode.data.encoding import Encoding
 from quietnode.drawing import Chart
@@ -27,6 +28,15 @@ class LearnerOptions(Choices):
         None, "Passes over the rows. By default, fewer for more rows."
     )
     seed: Annotated[int, Meta(ge=0, le=MAX_SEED)] = choice(0, "Decides the order of the rows.")
+    max_bytes: Annotated[int, Meta(ge=1)] | None = choice(
+        None, "The most that the learned state may take. A learner is sized to fit."
+    )
+    filter: str | None = choice(
+        None, f"Filter each row as a frame of pixels: {', '.join(TEMPLATES)} or a .toml."
+    )
+    frame: tuple[int, int] | None = choice(
+        None, "The frame's size, if it is not square.", parse=parse_size, metavar="WxH"
+    )
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,8 @@ class Blueprint:
     settings: bytes
     #: Whether the features should reach it in order of variance, the most varied first.
     sorts_features: bool = False
+    #: Whether a skewed feature should be scaled in segments, which spreads its rows out.
+    bends_features: bool = False
 
     @property
     def kind(self) -> int:
@@ -84,17 +96,15 @@ class LearnerType(ABC):
         """A word of its state, for the message about a parity mismatch."""
         return f"weight {word}"
 
-    def speed_up(self, learner: Any) -> None:  # noqa: B027 - a learner need not have one.
-        """Swap in code that gives the same answers sooner on CPython."""
-
 
 def epochs_for(steps: int, rows: int, most: int) -> int:
     """About `steps` steps in whole epochs, from 1 to `most`."""
     return min(max(round(steps / rows), 1), most)
 
 
-def fitting_steps(name: str, data: Dataset, options: LearnerOptions) -> int:
+def fitting_steps(name: str, data: Dataset, options: LearnerOptions, effort: int = 1) -> int:
     """The length of training for a learner that fits its outputs to labels."""
     if data.labels is None:
         raise InputError(f"--model {name} needs a label: name one, or use --model som")
-    return len(data) * (options.epochs or epochs_for(_FITTING_STEPS, len(data), _FITTING_EPOCHS))
+    epochs = epochs_for(effort * _FITTING_STEPS, len(data), effort * _FITTING_EPOCHS)
+    return len(data) * (options.epochs or epochs)

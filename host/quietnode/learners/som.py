@@ -1,5 +1,6 @@
 """The self-organizing map."""
 
+import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -8,18 +9,19 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from quietcore.formats.spec import CHANNEL_WORDS
-from quietcore.learners.som import MAX_SIDE, SETTINGS, Som
+from quietcore.learners import TRAILER_WORDS
+from quietcore.learners.som import MAX_SIDE, SETTINGS, Som, stride_for
 from quietcore.learners.som_schedule import GAUSSIAN, ONE_RING, RECTANGULAR, TRIANGULAR
 from quietcore.learners.som_update import HEX, RECT4, RECT8
+from quietcore.model import MAX_MODEL_BYTES
 from quietnode.choices import choice, parse_size
 from quietnode.data import Dataset
 from quietnode.data.encoding import Encoding
 from quietnode.drawing import Chart, class_colour, class_legend, new_figure
 from quietnode.errors import InputError
 from quietnode.learners.base import Blueprint, LearnerOptions, LearnerType, TinyModel, epochs_for
-from quietnode.learners.som_numpy import search_with_numpy
 from quietnode.learners.som_quality import distance_map, map_quality, neighbours_of, weights_of
+from quietnode.signals.scaling import sources_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,14 +32,24 @@ NEIGHBOURHOODS = {"triangular": TRIANGULAR, "rectangular": RECTANGULAR, "gaussia
 
 # Default lengths of training: about this many steps, in at most this many whole epochs.
 _STEPS_PER_NEURON, _ORDERING_EPOCHS = 120, 100
-_TUNING_STEPS, _TUNING_EPOCHS = 30_000, 10
+_TUNING_STEPS, _TUNING_EPOCHS = 60_000, 100
+# The relevance rate for that many steps. Longer training has a lower one, for the same effect.
+_RELEVANCE_RATE = 40
+
+# A labelled map has this many neurons times the square root of each class's rows, within limits.
+_NEURONS_PER_ROOT = 0.75
+_LEAST_PER_CLASS = 3
+_USUAL_BYTES = 8704
+_UNLABELLED_NEURONS = 64
 
 _Radius = Annotated[float, Meta(ge=0, le=MAX_SIDE)]
 
 
 @dataclass(frozen=True, kw_only=True)
 class SomOptions(LearnerOptions):
-    map: tuple[int, int] = choice((8, 8), "SOM: its size.", parse=parse_size, metavar="WxH")
+    map: tuple[int, int] | None = choice(
+        None, "SOM: its size. By default, larger for more rows.", parse=parse_size, metavar="WxH"
+    )
     init: Literal["samples", "random"] = choice("samples", "SOM: the first weights.")
     topology: Literal["rect4", "rect8", "hex"] = choice("rect8", "SOM: which neurons touch.")
     neighbourhood: Literal["triangular", "rectangular", "gaussian"] = choice(
@@ -56,25 +68,34 @@ class SomType(LearnerType):
                 f"{data.source}: {data.label!r} is a quantity, but a map learns classes: "
                 "try --model alm, --label COLUMN, --no-label or --task classes"
             )
-        (width, height), rows = options.map, len(data)
+        (width, height), rows = options.map or _size_for(data, options.max_bytes), len(data)
         epochs = options.epochs or epochs_for(
             _STEPS_PER_NEURON * width * height, rows, _ORDERING_EPOCHS
         )
         tuning = min(
             epochs_for(_TUNING_STEPS, rows, _TUNING_EPOCHS), options.epochs or _TUNING_EPOCHS
         )
-        return _blueprint(options, epochs * rows, 0 if data.labels is None else tuning * rows)
+        tuning_steps = 0 if data.labels is None else tuning * rows
+        # A frame's pixels are filtered after they are scaled, so they get no relevances.
+        rate = -(-_RELEVANCE_RATE * _TUNING_STEPS // max(tuning_steps, _TUNING_STEPS))
+        return _blueprint(
+            options,
+            (width, height),
+            epochs * rows,
+            tuning_steps,
+            rate if tuning_steps and not options.filter else 0,
+        )
 
     def describe(self, learner: Som) -> dict[str, Any]:
         width, height = learner.width, learner.height
         return {"name": f"{width}x{height} self-organizing map", "map": [width, height]}
 
     def known_answers(self) -> list[TinyModel]:
-        narrow = SomOptions(map=(3, 2), topology="hex", radius=2, init="random")
-        wide = SomOptions(map=(2, 2), neighbourhood="gaussian")
+        narrow = SomOptions(topology="hex", radius=2, init="random")
+        wide = SomOptions(neighbourhood="gaussian")
         return [
-            TinyModel(_blueprint(narrow, 6, 4), features=5, classes=3),
-            TinyModel(_blueprint(wide, 6, 0), features=17, classes=0),
+            TinyModel(_blueprint(narrow, (3, 2), 6, 6, 256), features=5, classes=3),
+            TinyModel(_blueprint(wide, (2, 2), 6, 0, 0), features=17, classes=0),
         ]
 
     def measure(self, learner: Som, samples: Callable[[], NDArray]) -> dict[str, Any]:
@@ -82,16 +103,15 @@ class SomType(LearnerType):
         return {"som": asdict(map_quality(weights_of(learner), neighbours, samples()))}
 
     def name_word(self, learner: Som, encoding: Encoding, word: int) -> str:
+        names = [encoding.features[source] for source in sources_of(learner.spec)]
+        if word >= learner.relevances_at:
+            return f"the relevance of {names[word - learner.relevances_at]}"
         if word >= learner.labels_at:
             return f"neuron {word - learner.labels_at}'s class"
         neuron, slot = divmod(word, learner.stride)
         if slot >= learner.spec.features:
             return f"weight {word} (neuron {neuron}, padding)"
-        feature = encoding.features[learner.spec.channels[slot * CHANNEL_WORDS]]
-        return f"weight {word} (neuron {neuron}, {feature})"
-
-    def speed_up(self, learner: Som) -> None:
-        search_with_numpy(learner)
+        return f"weight {word} (neuron {neuron}, {names[slot]})"
 
     def draw(self, learner: Som, encoding: Encoding) -> Chart:
         figure = new_figure(3.9)
@@ -101,7 +121,7 @@ class SomType(LearnerType):
         ridges.set(array=distance_map(learner).ravel(), cmap="bone_r")
         figure.colorbar(ridges, label="mean distance to neighbours", shrink=0.8)
         if encoding.classes:
-            labels = learner.state[learner.labels_at : learner.words]
+            labels = learner.state[learner.labels_at : learner.relevances_at]
             _draw_neurons(panels[0], learner).set_facecolor(
                 [class_colour(label) for label in labels]
             )
@@ -110,8 +130,30 @@ class SomType(LearnerType):
         return Chart("The map", caption, figure)
 
 
-def _blueprint(options: SomOptions, ordering_steps: int, tuning_steps: int) -> Blueprint:
-    width, height = options.map
+def _size_for(data: Dataset, max_bytes: int | None) -> tuple[int, int]:
+    """The largest map, about square, that the rows can train and the bytes allow."""
+    features, wanted = len(data.features), _UNLABELLED_NEURONS
+    neuron_bytes, other_bytes = 2 * stride_for(features), 2 * TRAILER_WORDS
+    if data.labels is not None:
+        neuron_bytes, other_bytes = neuron_bytes + 2, other_bytes + 2 * features
+        counts = np.unique(data.labels, return_counts=True)[1]
+        wanted = int(_NEURONS_PER_ROOT * np.sqrt(counts).sum())
+        if not max_bytes:
+            wanted = min(wanted, (_USUAL_BYTES - other_bytes) // neuron_bytes)
+        wanted = min(max(wanted, _LEAST_PER_CLASS * len(counts), 9), MAX_SIDE**2)
+    neurons = max(1, min(wanted, ((max_bytes or MAX_MODEL_BYTES) - other_bytes) // neuron_bytes))
+    height = math.isqrt(neurons)
+    return min(neurons // height, height + 1), height
+
+
+def _blueprint(
+    options: SomOptions,
+    size: tuple[int, int],
+    ordering_steps: int,
+    tuning_steps: int,
+    relevance_rate: int,
+) -> Blueprint:
+    width, height = size
     radius = max(width, height) / 2 if options.radius is None else options.radius
     settings = SETTINGS.pack(
         width=width,
@@ -122,9 +164,12 @@ def _blueprint(options: SomOptions, ordering_steps: int, tuning_steps: int) -> B
         last_radius=round(options.final_radius * ONE_RING),
         from_samples=options.init == "samples",
         tuning_steps=tuning_steps,
+        relevance_rate=relevance_rate,
     )
     # The winner search gives up on a neuron soonest if the most varied features come first.
-    return Blueprint("som", ordering_steps, settings, sorts_features=True)
+    return Blueprint(
+        "som", ordering_steps, settings, sorts_features=True, bends_features=tuning_steps > 0
+    )
 
 
 def _draw_neurons(axes: "Axes", learner: Som) -> "PolyCollection":

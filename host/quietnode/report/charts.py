@@ -13,7 +13,7 @@ from quietnode.report import text
 from quietnode.station.packets import Contents
 from quietnode.training.model import Predictions
 
-_MOST_NAMED_CLASSES = 30
+_MOST_NAMED_CLASSES, _MOST_FEATURES = 30, 20
 _BLUE, _ORANGE, _RED = "tab:blue", "tab:orange", "tab:red"
 
 
@@ -59,11 +59,19 @@ def timeline(
     top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 1))
     heights = predictions.results >> STATUS_BITS if encoding.classes else predictions.values
     top.step(rows, heights, where="post", color=_BLUE, lw=1, label="result", rasterized=True)
+    if test.labels is not None and encoding.classes:
+        wrong = predictions.values != test.labels
+        label = f"{wrong.sum():,} wrong"
+        top.plot(rows[wrong], heights[wrong], "x", ms=4, color=_RED, label=label, rasterized=True)
+    elif test.labels is not None and encoding.target_range:
+        top.fill_between(
+            rows, heights, test.labels, step="post", color=_RED, alpha=0.4, lw=0, label="error"
+        ).set_rasterized(True)
     if packets:
         sent = [packet.position for packet in packets]
         label = f"{len(sent):,} packets sent"
         top.plot(rows[sent], heights[sent], "o", ms=4, color=_ORANGE, label=label, rasterized=True)
-        top.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
+    top.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False)
     if encoding.classes and len(encoding.classes) <= _MOST_NAMED_CLASSES:
         top.set_yticks(range(len(encoding.classes)), short(encoding.classes))
     else:
@@ -74,7 +82,23 @@ def timeline(
     bottom.plot(rows[strange], predictions.novelty[strange], ".", ms=3, color=_RED, rasterized=True)
     bottom.axhline(1, color=_RED, lw=0.8, ls="--")
     bottom.set(xlabel="row", ylabel="novelty", ylim=(0, None))
-    return Chart("Timeline", "The test rows in order, with their novelty.", figure)
+    return Chart("Timeline", "The test rows in order, with their errors and novelty.", figure)
+
+
+def importance(losses: dict[str, float], is_quantity: bool) -> Chart:
+    names = sorted(losses, key=lambda name: -losses[name])[:_MOST_FEATURES]
+    figure = new_figure(0.9 + 0.22 * len(names))
+    axes = figure.subplots()
+    factor = 1 if is_quantity else 100
+    axes.barh(range(len(names)), [factor * losses[name] for name in names], color=_BLUE)
+    axes.set_yticks(range(len(names)), short(names))
+    axes.set_xlabel("FVU added" if is_quantity else "points of balanced accuracy lost")
+    axes.invert_yaxis()
+    caption = (
+        "How much worse the model does when one feature is shuffled among the test rows. "
+        "Features that say the same thing can cover for each other."
+    )
+    return Chart("Which features matter", caption, figure)
 
 
 def energy(costs: Energy) -> Chart:

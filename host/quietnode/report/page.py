@@ -12,7 +12,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from quietnode.drawing import Chart
-from quietnode.report import text
+from quietnode.report import text, verdict
 
 _STYLE: Any = {
     # A label such as "$5" is text, not mathematics.
@@ -39,6 +39,10 @@ def render(source: str, summary: text.Summary, charts: Iterable[Chart]) -> bytes
     template = Path(__file__).with_name("page.html").read_text("utf-8")
     page = jinja2.Template(template, autoescape=True, trim_blocks=True).render(
         source=Path(source).name,
+        verdict=verdict.verdict(summary),
+        is_doubtful=bool(summary["warnings"]),
+        tables=verdict.score_tables(summary),
+        map_quality=verdict.map_quality(summary),
         facts=text.facts(summary),
         notes=summary["notes"],
         charts=pictures,

@@ -1,9 +1,9 @@
 """A job's summary in words, for the terminal and the report alike."""
 
 from itertools import groupby
-from typing import Any
 
-Summary = dict[str, Any]
+from quietnode.report.verdict import Summary as Summary
+from quietnode.report.verdict import score_facts
 
 BUDGETS = {"results": "results only", "raw": "raw, each sample", "packed_raw": "raw, packed"}
 SLEEPS = {
@@ -62,17 +62,8 @@ def _data_facts(summary: Summary) -> list[tuple[str, str]]:
 def _model_facts(summary: Summary) -> list[tuple[str, str]]:
     model = summary["model"]
     size = f"{model['bytes']:,} bytes, {model['steps']:,} steps, sha256 {model['sha256'][:12]}"
-    lines = [("Model", f"{model['name']}, {size}")]
-    if quality := summary.get("som"):
-        text = "quantization error {quantization_error:.3g}, {dead_percent:.0f}% dead, "
-        text += "ET1 {et1:.2f}, ET2 {et2:.2f}, ET3 {et3:.1f}"
-        lines.append(("Map", text.format(**quality)))
-    if "accuracy" in summary:
-        lines.append(("Accuracy", f"{summary['accuracy']:.1%}"))
-    if "fvu" in summary:
-        fvu = summary["fvu"]
-        lines.append(("FVU", "none: the label is constant" if fvu is None else f"{fvu:.4g}"))
-    return [*lines, ("Novelty", f"{summary['rows']['unfamiliar']:,} test rows were unfamiliar")]
+    novelty = f"{summary['rows']['unfamiliar']:,} test rows were unfamiliar"
+    return [("Model", f"{model['name']}, {size}"), *score_facts(summary), ("Novelty", novelty)]
 
 
 def _board_facts(summary: Summary) -> list[tuple[str, str]]:

@@ -1,8 +1,7 @@
 """A trained model on the host: the core on CPython, with names, as stored in a model file."""
 
 import hashlib
-from array import array
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -16,12 +15,12 @@ from quietcore.formats.modelfile_writer import write_model
 from quietcore.model import MAX_MODEL_BYTES
 from quietcore.model_learning import LearningModel
 from quietcore.result import STATUS_BITS, STATUS_MASK, UNFAMILIAR, UNTRAINED
-from quietcore.signals.scale import TOP_LEVEL
+from quietcore.signals.scale import HALF_LEVEL, TOP_LEVEL
 from quietnode.data import Dataset
 from quietnode.data.encoding import Encoding
 from quietnode.errors import InputError
 from quietnode.files import write_atomically
-from quietnode.learners import type_of
+from quietnode.native import core_module
 from quietnode.progress import Progress, silently
 from quietnode.training.plan import Plan, too_big
 
@@ -52,16 +51,15 @@ class TrainedModel:
     encoding: Encoding
 
     @classmethod
-    def learn(cls, plan: Plan, progress: Progress = silently, *, quickly: bool = False) -> Self:
-        """`quickly` gives the same model, but partly by other code than a board runs."""
-        core = LearningModel(plan.packed_spec)
-        if quickly:
-            type_of(core.learner).speed_up(core.learner)
-        readings = core.readings
-        for row in progress(plan.lessons(), plan.steps, "Learning on CPython"):
-            readings[:] = array("i", plan.rows[row].tobytes())
-            core.learn(readings[-1])
-        return cls(plan.packed_spec, core, plan.encoding)
+    def learn(cls, plan: Plan, progress: Progress = silently, *, on_cpython: bool = False) -> Self:
+        """`on_cpython` gives the same model, slowly, without the host's machine code."""
+        core = (LearningModel if on_cpython else _quick_model())(plan.packed_spec)
+        learn, readings = core.learn, core.readings
+        row_of_core = np.frombuffer(readings, np.int32)
+        for row in progress(plan.lessons(), plan.steps, "Learning on the host"):
+            row_of_core[:] = plan.rows[row]
+            learn(readings[-1])
+        return cls(plan.packed_spec, _copy(core, LearningModel, plan.packed_spec), plan.encoding)
 
     @property
     def state(self) -> bytes:
@@ -72,25 +70,31 @@ class TrainedModel:
         """Of the spec and the learned state; names and paths play no part."""
         return hashlib.sha256(self.packed_spec + self.state).hexdigest()
 
-    def predict(self, data: Dataset, progress: Progress = silently) -> Predictions:
-        core, answers = self.core, []
-        core.start_stream()
+    def predict(
+        self, data: Dataset, progress: Progress = silently, *, on_cpython: bool = False
+    ) -> Predictions:
         rows = self.encoding.readings(data)
-        for row in progress(rows, len(rows), "Classifying on CPython"):
-            core.readings[:-1] = array("i", row.tobytes())
-            answers.append((core.classify(), core.novelty))
-        return self.interpret(answers)
+        rows_shown = progress(rows, len(rows), "Classifying on the host")
+        cores = self._presented(rows_shown, on_cpython)
+        return self.interpret((core.classify(), core.novelty) for core in cores)
 
     def samples(self, data: Dataset) -> NDArray[np.float64]:
         """The rows as the learner sees them: scaled from 0 to 1, filtered, and in its order."""
-        core, rows = self.core, self.encoding.readings(data)
+        rows = self.encoding.readings(data)
         samples = np.empty(rows.shape)
-        sample = np.frombuffer(core.sample, np.uint16, rows.shape[1])
-        for index, row in enumerate(rows):
-            core.readings[:-1] = array("i", row.tobytes())
+        for sample, core in zip(samples, self._presented(rows), strict=True):
             core.prepare()
-            samples[index] = sample
-        return np.floor_divide(samples, 16) / TOP_LEVEL
+            sample[:] = core.sample[: len(sample)]
+        return (samples - HALF_LEVEL) / (16 * TOP_LEVEL)
+
+    def _presented(
+        self, rows: Iterable[NDArray], on_cpython: bool = False
+    ) -> Iterator[LearningModel]:
+        """A fresh copy of the core, with each row in turn as its readings."""
+        core = _copy(self.core, LearningModel if on_cpython else _quick_model(), self.packed_spec)
+        readings = np.frombuffer(core.readings, np.int32)[:-1]
+        for readings[:] in rows:
+            yield core
 
     def interpret(self, answers: Iterable[tuple[int, int]]) -> Predictions:
         """Name pairs of result and novelty score."""
@@ -132,6 +136,17 @@ class TrainedModel:
     @classmethod
     def open(cls, path: Path | str) -> Self:
         return cls.from_bytes(read_model_file(Path(path)), str(path))
+
+
+def _quick_model() -> type[LearningModel]:
+    return core_module(LearningModel.__module__).LearningModel
+
+
+def _copy(core: LearningModel, kind: type[LearningModel], packed_spec: bytes) -> LearningModel:
+    copy = kind(packed_spec)
+    copy.learner.state[:] = core.export()
+    copy.resume()
+    return copy
 
 
 def read_model_file(path: Path) -> bytes:

@@ -2,34 +2,33 @@
 
 from dataclasses import dataclass, fields
 
-from quietcore.signals.cellular import TEMPLATES
-from quietnode.choices import Choices, choice, combined, flag_name, parse_size
+from quietnode.choices import Choices, choice, combined, flag_name
 from quietnode.errors import InputError
 from quietnode.learners import LEARNERS
+from quietnode.learners.base import LearnerOptions
+
+#: The `--model` that has `quietnode.training.search` choose a learner.
+AUTO = "auto"
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelChoice(Choices):
-    model: str = choice("som", "The learner.", choices=tuple(LEARNERS))
+    model: str = choice(
+        "som", f"The learner. {AUTO} compares them on the training rows.", choices=(*LEARNERS, AUTO)
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options(combined([ModelChoice, *(learner.options for learner in LEARNERS.values())])):  # type: ignore[misc]
-    """`model`, the options of every learner, and the frame filter."""
-
-    filter: str | None = choice(
-        None, f"Filter each row as a frame of pixels: {', '.join(TEMPLATES)} or a .toml."
-    )
-    frame: tuple[int, int] | None = choice(
-        None, "The frame's size, if it is not square.", parse=parse_size, metavar="WxH"
-    )
+    """`model`, and the options of every learner."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.frame and not self.filter:
             raise InputError("--frame needs --filter")
-        own = [option.name for option in fields(LEARNERS[self.model].options)]
+        own = fields(LearnerOptions if self.model == AUTO else LEARNERS[self.model].options)
         for name, learner in LEARNERS.items():
             for option in fields(learner.options):
-                if option.name not in own and getattr(self, option.name) != option.default:
+                is_set = getattr(self, option.name) != option.default
+                if is_set and option.name not in [mine.name for mine in own]:
                     raise InputError(f"{flag_name(option)} needs --model {name}")

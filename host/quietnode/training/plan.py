@@ -3,21 +3,28 @@
 import math
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from quietcore.formats.spec import pack_spec
+from quietcore.formats.spec import CAPPED_HIGH, CAPPED_LOW, CAPPED_READING
+from quietcore.formats.spec_writer import pack_spec
 from quietcore.model_learning import LearningModel
 from quietnode.data import Dataset
 from quietnode.data.encoding import Encoding
+from quietnode.data.ranges import knots
 from quietnode.errors import InputError
 from quietnode.learners import LEARNERS
+from quietnode.learners.base import Blueprint
 from quietnode.signals.frame_filter import filter_settings
-from quietnode.signals.scaling import channel
+from quietnode.signals.scaling import knot_levels, scale_table
 from quietnode.training.options import Options
+
+# A rare class is shown until it has about this share of an equal part of the rows.
+_RARE_SHARE = 0.5
+_ROWS_AT_A_BOUND = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,44 +35,54 @@ class Plan:
     encoding: Encoding
     #: The training rows: readings, then the target.
     rows: NDArray[np.int32]
+    #: The rows of one epoch, by number. Those of a rare class are in it several times.
+    deck: NDArray[np.intp]
     seed: int
     phases: tuple[int, ...]
 
     @classmethod
     def make(cls, data: Dataset, options: Options) -> Self:
         encoding = Encoding.fit(data, one_range=bool(options.filter))
-        readings = encoding.readings(data)
-        channels = [
-            channel(source, *map(int, column.readings(np.array([column.low, column.high]))))
-            for source, column in enumerate(encoding.columns)
-        ]
-        side = math.isqrt(len(channels))
+        targets = encoding.targets(data)
+        deck = _deck(targets) if encoding.classes else np.arange(len(data))
+        side = math.isqrt(len(data.features))
         template = (
             filter_settings(options.filter, options.frame or (side, side)) if options.filter else []
         )
         try:
             blueprint = LEARNERS[options.model].plan(data, options)
-            if blueprint.sorts_features and not options.filter:
-                channels = [channels[source] for source in _most_varied_first(data, encoding)]
+            if options.filter:
+                # The pixels of a frame keep their places, and are all scaled alike.
+                blueprint = replace(blueprint, sorts_features=False, bends_features=False)
+            channels, segments = _scale_table(data, encoding, blueprint)
             packed = pack_spec(
-                [word for entry in channels for word in entry],
+                channels,
                 blueprint.settings,
                 template,
+                segments,
                 kind=blueprint.kind,
                 classes=len(encoding.classes or ()),
-                rows=len(data),
+                rows=len(deck),
                 steps=blueprint.steps,
                 seed=options.seed,
+                capped=_capped(data),
+                commonest=int(np.bincount(targets).argmax()) + 1 if encoding.classes else 0,
             )
-            phases = LearningModel(packed).phases
+            core = LearningModel(packed)
         except MemoryError as error:
             raise too_big("any board", error) from None
         except (OverflowError, struct.error):
             raise InputError("an option is far too large: see --help for its range") from None
         except ValueError as error:
             raise InputError(str(error)) from None
-        rows = np.column_stack([readings, encoding.targets(data)])
-        return cls(packed, encoding, rows, options.seed, phases)
+        size = 2 * len(core.learner.state)
+        if size > (options.max_bytes or size):
+            raise TooBigError(
+                f"the model takes {size:,} bytes, which is over --max-bytes: raise that, "
+                "or choose a smaller size or fewer --features"
+            )
+        rows = np.column_stack([encoding.readings(data), targets])
+        return cls(packed, encoding, rows, deck, options.seed, core.phases)
 
     @property
     def steps(self) -> int:
@@ -76,19 +93,47 @@ class Plan:
         # RandomState's stream is frozen across NumPy releases; Generator's is not.
         random = np.random.RandomState(self.seed)
         for length in self.phases:
-            for done in range(0, length, len(self.rows)):
-                yield from random.permutation(len(self.rows))[: length - done].tolist()
+            for done in range(0, length, len(self.deck)):
+                yield from random.permutation(self.deck)[: length - done].tolist()
 
 
-def too_big(board: str, cause: object) -> InputError:
-    return InputError(
+class TooBigError(InputError):
+    pass
+
+
+def too_big(board: str, cause: object) -> TooBigError:
+    return TooBigError(
         f"the model is too big for {board} ({cause}): try a smaller --map or fewer --features"
     )
 
 
-def _most_varied_first(data: Dataset, encoding: Encoding) -> list[int]:
-    variances = [
-        np.interp(values, (column.low, column.high), (0, 1)).var()
-        for column, values in zip(encoding.columns, data.values.T, strict=True)
-    ]
-    return [int(source) for source in np.argsort(-np.round(variances, 9), kind="stable")]
+def _deck(targets: NDArray) -> NDArray[np.intp]:
+    counts = np.bincount(targets)
+    # A class of one or two rows is more likely a slip than a class worth favouring.
+    wanted = np.where(counts > 2, _RARE_SHARE * len(targets) / len(counts), 0)
+    repeats = np.maximum(np.rint(wanted / np.maximum(counts, 1)), 1).astype(int)
+    return np.repeat(np.arange(len(targets)), repeats[targets])
+
+
+def _capped(data: Dataset) -> int:
+    """An end of a quantity's range that several rows share, such as 0 W, is a true answer."""
+    if data.labels is None or not data.continuous:
+        return 0
+    ends = {CAPPED_LOW: data.labels.min(), CAPPED_HIGH: data.labels.max()}
+    open_ends = (bit for bit, end in ends.items() if np.sum(data.labels == end) < _ROWS_AT_A_BOUND)
+    return CAPPED_READING + sum(open_ends)
+
+
+def _scale_table(
+    data: Dataset, encoding: Encoding, blueprint: Blueprint
+) -> tuple[list[int], list[int]]:
+    features, variances = [], []
+    for source, (column, values) in enumerate(zip(encoding.columns, data.values.T, strict=True)):
+        ends = np.array([column.low, column.high])
+        places = knots(values, *ends) if blueprint.bends_features else ends
+        readings = np.unique(column.readings(places)).tolist()
+        features.append((source, readings))
+        variances.append(np.interp(column.readings(values), readings, knot_levels(readings)).var())
+    if blueprint.sorts_features:
+        features = [features[at] for at in np.argsort(-np.round(variances, 2), kind="stable")]
+    return scale_table(features)

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     AnyModel = TypeVar("AnyModel", bound=Model)
 
 MAGIC = b"QNMF"
-VERSION = const(1)
+#: Format 2 only adds fields, which read as 0 in format 1.
+VERSION = const(2)
 
 SPEC = b"SPEC"
 STATE = b"STAT"
@@ -56,7 +57,7 @@ class ModelReader:
         checksum = 0
         for piece in self._pieces(0, end):
             checksum = crc32(piece, checksum)
-        if version < VERSION or file.read(4) != struct.pack("<I", checksum):
+        if not version or file.read(4) != struct.pack("<I", checksum):
             raise ValueError("is damaged or cut short (its checksum is wrong)")
         self.checksum = checksum
 

@@ -10,13 +10,19 @@ MAX_CLASSES = const(255)
 MAX_STEPS = const(100_000_000)
 MAX_SEED = const(999_999_999)
 MAX_READING = const(0x1FFFFFFF)
-MAX_SPEC_BYTES = const(8192)
+MAX_SPEC_BYTES = const(24_000)
 
 #: Words per feature in the scale table: source, low, shift, limit, gain.
 CHANNEL_WORDS = const(5)
 
-_FIRST_HEADER_BYTES = const(28)
-_HEADER = Layout(
+#: Bits of `capped`: a result at that end of a quantity's range is unfamiliar, and so is one from a
+#: reading that is clearly out of range.
+CAPPED_LOW = const(1)
+CAPPED_HIGH = const(2)
+CAPPED_READING = const(4)
+
+FIRST_HEADER_BYTES = const(28)
+HEADER = Layout(
     ("kind", "H"),
     # The size of the fields added to this header since format 1.
     ("added_bytes", "H"),
@@ -26,6 +32,12 @@ _HEADER = Layout(
     ("steps", "i"),
     ("seed", "i"),
     ("setting_words", "i"),
+    added=(
+        ("segment_words", "H"),
+        ("capped", "B"),
+        # The commonest training class plus 1, or 0 if that is not known.
+        ("commonest", "B"),
+    ),
 )
 
 
@@ -34,13 +46,14 @@ class Spec:
 
     `rows` is the size of the training set and `steps` the length of the main learning phase.
     `settings` belongs to the learner, `channels` to the scaler and `template` to the frame filter.
+    `channels` is each feature's entry, followed by the segments of the features that have them.
     """
 
     def __init__(self, packed: bytes) -> None:
-        if len(packed) % 4 or not _FIRST_HEADER_BYTES <= len(packed) <= MAX_SPEC_BYTES:
+        if len(packed) % 4 or not FIRST_HEADER_BYTES <= len(packed) <= MAX_SPEC_BYTES:
             raise ValueError("the model's description has an impossible size")
-        size = _FIRST_HEADER_BYTES + _HEADER.unpack(packed[:_FIRST_HEADER_BYTES])["added_bytes"]
-        header, words = _HEADER.unpack(packed[:size]), array("i", packed[size:])
+        size = FIRST_HEADER_BYTES + HEADER.unpack(packed[:FIRST_HEADER_BYTES])["added_bytes"]
+        header, words = HEADER.unpack(packed[:size]), array("i", packed[size:])
         self.kind: int = header["kind"]
         self.features = require("the number of features", header["features"], 1, MAX_FEATURES)
         self.classes = require("the number of classes", header["classes"], 0, MAX_CLASSES)
@@ -49,21 +62,10 @@ class Spec:
         self.seed = require("the seed", header["seed"], 0, MAX_SEED)
         #: One score serves a quantity or two classes; more classes get one score each.
         self.outputs = self.classes if self.classes > 2 else 1
-        start = CHANNEL_WORDS * self.features
+        self.capped: int = header["capped"]
+        self.commonest = require("the commonest class", header["commonest"], 0, self.classes) - 1
+        start = CHANNEL_WORDS * self.features + header["segment_words"]
         end = start + require("the settings", header["setting_words"], 0, len(words) - start)
         self.channels = words[:start]
         self.settings = bytes(words[start:end])
         self.template = words[end:]
-
-
-def pack_spec(channels: list[int], settings: bytes, template: list[int], **header: int) -> bytes:
-    """`header` gives the kind, classes, rows, steps and seed."""
-    header["features"] = len(channels) // CHANNEL_WORDS
-    header["setting_words"] = len(settings) // 4
-    header["added_bytes"] = _HEADER.size - _FIRST_HEADER_BYTES
-    return (
-        _HEADER.pack(**header)
-        + bytes(array("i", channels))
-        + settings
-        + bytes(array("i", template))
-    )

@@ -4,6 +4,7 @@ from array import array
 
 from quietcore.buffers import filled
 from quietcore.formats.spec import Spec
+from quietcore.signals.scale import FULL_RELEVANCE
 from quietcore.viper import const
 
 #: Maps the kind number in a model file to two names. The first is the learner's name for `--model`
@@ -43,10 +44,12 @@ class Learner:
         """
         self.sample = sample
         self.novelty = 0
+        #: How much of each feature's level the scaler puts in the sample.
+        self.relevances = filled("H", self.spec.features, FULL_RELEVANCE)
         self.state = filled("H", self.words + TRAILER_WORDS)
 
-    def check(self) -> None:
-        """Raise ValueError if a state read from a file would overflow a kernel."""
+    def resume(self) -> None:
+        """Take up a state that was read from a file. Raise ValueError if it could overflow."""
 
     def search(self) -> int:
         """The inner loop of `predict` alone, for timing."""

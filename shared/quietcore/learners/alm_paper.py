@@ -137,7 +137,7 @@ class PaperAlm(Learner):
         for spread in range(_SPREAD_BINS):
             self._trust[spread] = most * _SPREAD_FLOOR // (spread + _SPREAD_FLOOR)
 
-    def check(self) -> None:
+    def resume(self) -> None:
         if max(memoryview(self.state)[: self.words]) > _TOP:
             raise ValueError("a plane holds an impossible value")
 

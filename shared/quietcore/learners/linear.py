@@ -94,7 +94,7 @@ class Linear(Learner):
         self._wanted = filled("i", self._outputs)
         self._stage_ends = self._eta = 0
 
-    def check(self) -> None:
+    def resume(self) -> None:
         for at in range(self._features):
             require("a mean", self.state[at], 8, _TOP_MEAN)
 

@@ -3,11 +3,12 @@
 from array import array
 
 from quietcore.buffers import filled
-from quietcore.fixed import square_root
+from quietcore.fixed import is_beyond, square_root
 from quietcore.formats import Layout, require
 from quietcore.formats.spec import MAX_STEPS, Spec
 from quietcore.learners import Learner, som_search
 from quietcore.learners.som_search import DISTANCE
+from quietcore.signals.scale import FULL_RELEVANCE
 from quietcore.viper import const, micropython
 
 TYPE_CHECKING = False
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 MAX_SIDE = const(64)
 MAX_WEIGHT = const(65520)
+#: No feature is ignored altogether, so that each can still raise the novelty.
+LEAST_RELEVANCE = const(256)
 _MAX_VOTES = const(60_000)
 
 SETTINGS = Layout(
@@ -28,11 +31,23 @@ SETTINGS = Layout(
     # 1 if the neurons start as training rows, 0 if they start at random.
     ("from_samples", "i"),
     ("tuning_steps", "i"),
+    # How quickly fine-tuning changes the relevances, in 256ths. With 0, the map has none.
+    added=(("relevance_rate", "i"),),
 )
 
 
+def stride_for(features: int) -> int:
+    """A neuron's weights are padded to a whole number of the search's blocks."""
+    is_wide = features > som_search.NARROW_FEATURES
+    block = som_search.WIDE_BLOCK if is_wide else som_search.NARROW_BLOCK
+    return (features + block - 1) // block * block
+
+
 class Som(Learner):
-    """The state is each neuron's weights, `stride` words apart, then each neuron's class."""
+    """The state is the neurons' weights, `stride` words apart, their classes, and the relevances.
+
+    The weights are in the same terms as the sample: levels, multiplied by their relevance.
+    """
 
     forgets = False
 
@@ -48,14 +63,14 @@ class Som(Learner):
         self.neurons = neurons = self.width * self.height
         self._wide = spec.features > som_search.NARROW_FEATURES
         self.find_winner: Callable[..., int] = som_search.search_narrow
-        block = som_search.NARROW_BLOCK
         if self._wide:
-            from quietcore.learners.som_search_wide import WIDE_BLOCK, search_wide
+            from quietcore.learners.som_search_wide import search_wide
 
-            self.find_winner, block = search_wide, WIDE_BLOCK
-        self.stride = (spec.features + block - 1) // block * block
+            self.find_winner = search_wide
+        self.stride = stride_for(spec.features)
         self.labels_at = neurons * self.stride
-        self.words = self.labels_at + (neurons if spec.classes else 0)
+        self.relevances_at = self.labels_at + (neurons if spec.classes else 0)
+        self.words = self.relevances_at + (spec.features if settings["relevance_rate"] else 0)
         self.scratch_bytes = 4 * neurons
 
         voting = min(spec.rows, _MAX_VOTES) if spec.classes else 0
@@ -68,11 +83,16 @@ class Som(Learner):
         self._search[som_search.STRIDE] = self.stride
         self._search[som_search.NEURONS] = neurons
 
-    def check(self) -> None:
-        words = memoryview(self.state)
-        weights, labels = words[: self.labels_at], words[self.labels_at : self.words]
-        if max(weights) > MAX_WEIGHT or (len(labels) and max(labels) >= self.spec.classes):
-            raise ValueError("the map holds an impossible weight or class")
+    def resume(self) -> None:
+        state, labels_at, relevances_at = self.state, self.labels_at, self.relevances_at
+        if (
+            is_beyond(state, 0, labels_at, 0, MAX_WEIGHT)
+            or is_beyond(state, labels_at, relevances_at, 0, self.spec.classes - 1)
+            or is_beyond(state, relevances_at, self.words, LEAST_RELEVANCE, FULL_RELEVANCE)
+        ):
+            raise ValueError("the map holds an impossible weight, class or relevance")
+        if self.words > relevances_at:
+            self.relevances[:] = state[relevances_at : self.words]
 
     @micropython.native
     def search(self) -> int:

@@ -1,4 +1,4 @@
-"""How a map learns: seed it, order it, label it by vote, then fine-tune it by LVQ1."""
+"""How a map learns: seed it, order it, label it by vote, then fine-tune its margins."""
 
 from array import array
 
@@ -7,16 +7,21 @@ from quietcore.formats import require
 from quietcore.formats.spec import Spec
 from quietcore.learners import NO_TARGET
 from quietcore.learners.schedule import NEVER, STAGES, stage_end, stage_of
-from quietcore.learners.som import MAX_SIDE, SETTINGS, Som
+from quietcore.learners.som import LEAST_RELEVANCE, MAX_SIDE, SETTINGS, Som
+from quietcore.learners.som_margin import RIGHT, RIVAL_WORDS, find_rivals, rescale, widen_margin
 from quietcore.learners.som_schedule import GAUSSIAN, ONE_RING, radius_at, rate_at, ring_rates
-from quietcore.learners.som_update import HEX, RINGS, nudge, pull_neighbours, vote
+from quietcore.learners.som_update import HEX, IS_WEIGHING, RINGS, nudge, pull_neighbours, vote
 from quietcore.rng import Random
-from quietcore.signals.scale import HALF_LEVEL
+from quietcore.signals.scale import FULL_RELEVANCE, HALF_LEVEL
 from quietcore.viper import const, micropython
 
 # Both are Q14. Fine-tuning starts at 0.2 and falls to 0; learning in the field stays at 1/256.
 _TUNING_RATE = const(3277)
 _FIELD_RATE = const(64)
+# The relevances change once in this many steps, as all the weights must then be rescaled.
+_STEPS_PER_REWEIGHING = const(128)
+# Q14. No relevance changes by more than a quarter at a time.
+_MOST_CHANGE = const(4096)
 
 
 class LearningSom(Som):
@@ -28,7 +33,8 @@ class LearningSom(Som):
         self._shape = require("the neighbourhood", settings["neighbourhood"], 0, GAUSSIAN)
         self._first_radius = require("the first radius", first, 0, MAX_SIDE * ONE_RING)
         self._last_radius = require("the last radius", last, 0, MAX_SIDE * ONE_RING)
-        self.scratch_bytes += self.neurons * (2 * spec.classes + 4)
+        self._relevance_rate = require("the relevance rate", settings["relevance_rate"], 0, 256)
+        self.scratch_bytes += 6 * self.neurons + 2 * spec.classes + 4 * spec.features
         self._seeded, self._ordered, self._labelled, self._tuned = (
             sum(self.phases[:count]) for count in (1, 2, 3, 4)
         )
@@ -37,11 +43,16 @@ class LearningSom(Som):
         super().allocate(sample)
         spec, neurons = self.spec, self.neurons
         self._grid = array(
-            "i", (self.width, self.height, self.topology, spec.features, self.stride, 0)
+            "i", (self.width, self.height, self.topology, spec.features, self.stride, 0, 0)
         )
         self._rates = filled("H", self.width + self.height)
-        self._votes = filled("H", neurons * spec.classes)
+        self._leads = filled("H", neurons if spec.classes else 0)
         self._nearest = filled("i", neurons if spec.classes else 0)
+        self._class_sizes = filled("H", spec.classes)
+        self._rivals = filled("i", RIVAL_WORDS)
+        self._pressures = filled("i", spec.features)
+        for at in range(self.relevances_at, self.words):
+            self.state[at] = FULL_RELEVANCE
         self._stage_ends = self._tuning_rate = 0
         self._features = spec.features
         if not self._seeded:
@@ -54,29 +65,74 @@ class LearningSom(Som):
     def learn(self, step: int, target: int) -> None:
         if step >= self._stage_ends:
             self._enter_stage(step)
+        state, sample = self.state, self.sample
         if step < self._seeded:
             self._seed(step)
-            return
-        state, sample = self.state, self.sample
-        row = self.find_winner(0, 0, state, sample, self._search)
-        winner = row // self.stride
-        if step < self._ordered:
-            x, y = winner % self.width, winner // self.width
-            pull_neighbours(0, 0, state, sample, self._grid, self._rates, x, y)
-        elif step < self._labelled:
-            vote(
-                state, sample, self._grid, self._votes, self._nearest, winner, target, self._classes
-            )
+        elif step >= self._labelled and target != NO_TARGET:
+            self._tune(step, target)
         else:
-            right = target == NO_TARGET or state[self.labels_at + winner] == target
-            rate = self._tuning_rate if right else -self._tuning_rate
-            nudge(row, rate, state, sample, self._features)
+            row = self.find_winner(0, 0, state, sample, self._search)
+            winner = row // self.stride
+            if step < self._ordered:
+                x, y = winner % self.width, winner // self.width
+                pull_neighbours(0, 0, state, sample, self._grid, self._rates, x, y)
+            elif step < self._labelled:
+                vote(state, sample, self._grid, self._leads, self._nearest, winner, target)
+            else:
+                nudge(row, self._tuning_rate, state, sample, self._features)
 
     def _seed(self, neuron: int) -> None:
         for feature in range(self.spec.features):
             self.state[neuron * self.stride + feature] = self.sample[feature] - HALF_LEVEL
 
+    @micropython.native
+    def _tune(self, step: int, target: int) -> None:
+        state, sample, grid, rivals = self.state, self.sample, self._grid, self._rivals
+        if find_rivals(0, 0, state, sample, grid, rivals, target):
+            rate = self._tuning_rate
+            widen_margin(state, sample, self.relevances, grid, rivals, self._pressures, rate)
+        elif rivals[RIGHT] < 0 and step < self._tuned:
+            self._claim_neuron(target)
+        if grid[IS_WEIGHING] and (self._tuned - 1 - step) % _STEPS_PER_REWEIGHING == 0:
+            self._reweigh()
+
+    def _claim_neuron(self, target: int) -> None:
+        """A class that won no neuron takes the least used one that another class can spare."""
+        state, sizes, nearest = self.state, self._class_sizes, self._nearest
+        for label in range(len(sizes)):
+            sizes[label] = 0
+        for at in range(self.labels_at, self.relevances_at):
+            sizes[state[at]] += 1
+        spare = -1
+        for neuron in range(self.neurons):
+            is_less_used = spare < 0 or nearest[neuron] > nearest[spare]
+            if is_less_used and sizes[state[self.labels_at + neuron]] > 1:
+                spare = neuron
+        if spare >= 0:
+            self._seed(spare)
+            state[self.labels_at + spare] = target
+
+    def _reweigh(self) -> None:
+        """Turn the pressures into new relevances, of which the highest is always 1."""
+        relevances, pressures = self.relevances, self._pressures
+        highest = 0
+        for feature in range(self._features):
+            change = pressures[feature] * self._relevance_rate >> 8
+            change = max(-_MOST_CHANGE, min(change, _MOST_CHANGE))
+            pressures[feature] = relevances[feature] * (16384 - change) >> 10
+            highest = max(highest, pressures[feature])
+        for feature in range(self._features):
+            relevance = (pressures[feature] * FULL_RELEVANCE + highest // 2) // highest
+            old, new = relevances[feature], max(relevance, LEAST_RELEVANCE)
+            factor = ((new << 14) + old // 2) // old
+            rescale(self.state, feature, self.labels_at, self.stride, factor)
+            relevances[feature] = self.state[self.relevances_at + feature] = new
+            pressures[feature] = 0
+
     def _enter_stage(self, step: int) -> None:
+        self._grid[IS_WEIGHING] = (
+            self._relevance_rate if self._labelled <= step < self._tuned else 0
+        )
         if step < self._seeded:
             self._stage_ends = self._seeded
         elif step < self._ordered:

@@ -24,6 +24,7 @@ SEARCH_WORDS = const(4)
 #: Above this many features, `som_search_wide` is the quicker.
 NARROW_FEATURES = const(16)
 NARROW_BLOCK = const(4)
+WIDE_BLOCK = const(8)
 
 # Twice this exceeds any distance. Kernels double it at run time, because a larger constant would be
 # a heap object, which they cannot use.

@@ -1,9 +1,14 @@
 """The search of `som_search.py`, for many features, where no single one rules a neuron out."""
 
-from quietcore.learners.som_search import DISTANCE, HALF_FAR, NEURONS, SEARCH_WORDS, STRIDE
-from quietcore.viper import const, micropython, ptr16, ptr32, uint
-
-WIDE_BLOCK = const(8)
+from quietcore.learners.som_search import (
+    DISTANCE,
+    HALF_FAR,
+    NEURONS,
+    SEARCH_WORDS,
+    STRIDE,
+    WIDE_BLOCK,
+)
+from quietcore.viper import micropython, ptr16, ptr32, uint
 
 
 @micropython.viper

@@ -1,6 +1,5 @@
 """Kernels that move a map's weights and label its neurons."""
 
-from quietcore.learners.som import MAX_WEIGHT
 from quietcore.signals.scale import HALF_LEVEL
 from quietcore.viper import const, micropython, ptr16, ptr32
 
@@ -15,6 +14,7 @@ TOPOLOGY = const(2)
 FEATURES = const(3)
 STRIDE = const(4)
 RINGS = const(5)
+IS_WEIGHING = const(6)
 
 
 @micropython.viper
@@ -59,37 +59,35 @@ def pull_neighbours(
 
 @micropython.viper
 def nudge(at: int, rate: int, weights: ptr16, sample: ptr16, features: int) -> int:
-    """Move the neuron that starts at word `at` towards the sample, or away if `rate` < 0."""
+    """Move the neuron that starts at word `at` towards the sample."""
     for feature in range(features):
         weight = weights[at]
-        weight += (rate * (sample[feature] - HALF_LEVEL - weight) + 8192) >> 14
-        if weight < 0:
-            weight = 0
-        elif weight > MAX_WEIGHT:
-            weight = MAX_WEIGHT
-        weights[at] = weight
+        weights[at] = weight + ((rate * (sample[feature] - HALF_LEVEL - weight) + 8192) >> 14)
         at += 1
     return 0
 
 
 @micropython.viper
 def vote(
-    state: ptr16, sample: ptr16, grid: ptr32, votes: ptr16, nearest: ptr32, winner: int,
-    target: int, classes: int,
-) -> int:  # fmt: skip
-    """Count the sample as a vote, and give the winner the class with the most votes so far.
+    state: ptr16, sample: ptr16, grid: ptr32, leads: ptr16, nearest: ptr32, winner: int, target: int
+) -> int:
+    """Count the sample as a vote for the winner's class, by the Boyer-Moore majority vote.
+
+    That takes one counter per neuron, however many classes there are. A vote for the leader counts
+    twice, so that a class keeps its lead where many overlap and none has a majority.
 
     A neuron that has not won yet takes the class of its nearest sample. `nearest` holds that
-    sample's distance plus one; it is 0 before the first sample, and -1 once the neuron has won.
+    sample's distance plus one; it is 0 before the first sample, and minus the number of wins once
+    the neuron has won.
     """
     neurons = grid[WIDTH] * grid[HEIGHT]
     stride = grid[STRIDE]
     labels = neurons * stride
-    tally = winner * classes
-    votes[tally + target] = votes[tally + target] + 1
-    if votes[tally + target] > votes[tally + state[labels + winner]]:
+    if leads[winner] == 0:
         state[labels + winner] = target
-    nearest[winner] = -1
+    lead = leads[winner] + (2 if state[labels + winner] == target else -1)
+    leads[winner] = lead if lead < 0xFFFF else 0xFFFF
+    nearest[winner] = nearest[winner] - 1 if nearest[winner] < 0 else -1
     for neuron in range(neurons):
         bound = nearest[neuron]
         if bound >= 0:

@@ -133,8 +133,10 @@ class Filter:
                 break
         finish(frame, grid, width, height)
 
-    def scale(self, count: int, _: int, readings: array, channels: array, sample: array) -> int:
+    def scale(
+        self, count: int, _: int, readings: array, channels: array, relevances: array, sample: array
+    ) -> int:
         """Scale the readings and then filter them. A model calls this in place of `scale`."""
-        excess = scale(count, 0, readings, channels, sample)
+        excess = scale(count, 0, readings, channels, relevances, sample)
         self.apply(sample)
         return excess
