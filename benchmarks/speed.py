@@ -158,7 +158,7 @@ def link():
         data, test = _split(name)
         model = train(data, test, Options(epochs=1)).model
         readings = model.encoding.readings(test).tolist() * 4
-        policy = NodeSettings().policy(model.encoding)
+        policy = NodeSettings().policy(model.encoding) | model.alarm.words()
 
         def share_of_line(device):
             device.open_stored()

@@ -21,7 +21,9 @@ def lattice(side):
 
 
 def plan(side, seed, **choices):
-    options = Options(map=(side, side), init="random", epochs=100, seed=seed, **choices)
+    options = Options(
+        map=(side, side), init="random", epochs=100, smoothing=1, seed=seed, **choices
+    )
     return Plan.make(lattice(side), options)
 
 

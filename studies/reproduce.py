@@ -8,6 +8,7 @@ import numpy as np
 
 from quietcore import hopfield
 from quietnode import Options, simulate, train
+from quietnode.evaluate.alarms import alarm_scores
 from studies import analog_chip, circuits, lattice, tasks
 from studies.tables import run_chosen, table
 
@@ -164,6 +165,27 @@ def novelty():
     table("Novelty AUC", ("Mote", "SOM", "ALM", "Linear"), rows)
 
 
+def alarms():
+    def row(name, found):
+        scores = alarm_scores(*np.hstack(found), period_s=1)
+        caught = sum(alarm_scores(*log, 1)["events_caught"] for log in found)
+        rates = (f"{scores[key]:.1%}" for key in ("false_alarm_rate", "missed_rate"))
+        return name, f"{scores['f1']:.3f}", *rates, f"{caught} of {len(found)}"
+
+    def rows():
+        for name, on_node in (("`train`", False), ("`simulate --learn-normal 400`", True)):
+            with ProcessPoolExecutor() as pool:
+                found = list(
+                    pool.map(partial(tasks.pump_alarms, on_node=on_node), tasks.pump_logs())
+                )
+            yield row(name, found)
+            yield row("The same, on the logs that did not shape the rules", found[1::2])
+        yield row("Always alarming", [np.array([log[0], log[0] | True]) for log in found])
+
+    header = ("Detector", "F1", "False alarms", "Missed", "Faults caught")
+    table("The pump logs", header, rows() if tasks.pump_logs() else ())
+
+
 def perfect_maps():
     rows = (
         [
@@ -307,6 +329,7 @@ if __name__ == "__main__":
             battery,
             radio,
             novelty,
+            alarms,
             alm,
             delta_rule,
             cellular,

@@ -17,6 +17,7 @@ from quietnode import (
     from_arrays,
     read_dataset,
     read_test_set,
+    simulate,
     train,
 )
 
@@ -106,3 +107,19 @@ def novelty_auc(folder, mote, model, seed):
         normal = replace(normal, label=None, labels=None)
     predictions = train(normal, rest, Options(model=model, seed=seed)).predictions
     return roc_auc_score(rest.labels == "1", predictions.scores)
+
+
+def pump_alarms(path, on_node, seed=0):
+    """By the benchmark's rule: the truth and the alarms after the first 400 rows."""
+    data = read_dataset(path, truth="anomaly")
+    sensors = [name for name in data.features if name != "changepoint"]
+    data = read_dataset(path, truth="anomaly", features=sensors)
+    if on_node:
+        outcome = simulate(data, learn_normal=400, period=1).outcome
+    else:
+        outcome = train(data.take(slice(400)), data.take(slice(400, None)), Options(seed=seed))
+    return np.array([outcome.test.truth, outcome.predictions.unfamiliar])
+
+
+def pump_logs():
+    return sorted(PUBLIC_DATA.glob("pump/*.csv"))

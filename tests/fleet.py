@@ -48,7 +48,7 @@ class FleetNode:
 
     def report(self, state, status=0):
         """What its modem puts on the line for one sample; mostly nothing."""
-        result = SimpleNamespace(code=state << 2 | status, model_id=self._model_id)
+        result = SimpleNamespace(code=state << 2 | status, model_id=self._model_id, model=None)
         if not self.reporter.observe(result):
             return b""
         packet = self.reporter.packet()

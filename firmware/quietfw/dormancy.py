@@ -1,11 +1,12 @@
 """Losing RAM between samples, in deep sleep or behind a power timer, and carrying on afterwards."""
 
 import os
+from array import array
 from time import sleep_ms, ticks_diff, ticks_ms
 
 from quietcore import files
 from quietcore.formats import Layout, sealed
-from quietcore.model import IS_UNFAMILIAR
+from quietcore.model import RUNNING
 from quietcore.policy import NEW_EVENTS
 from quietcore.viper import const
 from quietfw import KEPT_STATE, UNSENT
@@ -18,11 +19,11 @@ if TYPE_CHECKING:
 
 # A timer cuts the power at once. If the node still runs after this long, something else powers it.
 _CUT_MS = const(100)
-# The reporter's own state follows this.
+# The running part of the model's verdict follows this, and then the reporter's own state.
 _STATE = Layout(
     # The model file's checksum, so that the state is never used with another model.
     ("model", "I"),
-    ("unfamiliar", "B"),
+    ("running_words", "H"),
     # The generator that picks the rows to replay, in a node that learns.
     ("random", "I"),
 )
@@ -32,7 +33,7 @@ class Dormancy:
     def __init__(self, classifier: "Classifier", reporter: "Reporter", config: dict) -> None:
         self._classifier = classifier
         self._reporter = reporter
-        self._learning = classifier.learning() if config["save_every"] else None
+        self._learns = config["save_every"] > 0
         self._done = chip.output(config["done_pin"], 0) if config["sleep"] == "timer" else None
         self._start_up_ms = 0
         self._had_unsent = False
@@ -42,12 +43,13 @@ class Dormancy:
         if state != sealed(state[:-4]):
             raise ValueError("the kept state is damaged")
         fields = _STATE.unpack(state[: _STATE.size])
-        if fields["model"] != self._classifier.checksum:
+        classifier, end = self._classifier, _STATE.size + 4 * fields["running_words"]
+        if fields["model"] != classifier.checksum:
             raise ValueError("the kept state belongs to another model")
-        self._reporter.restore(state[_STATE.size : -4])
-        self._classifier.model.verdict[IS_UNFAMILIAR] = fields["unfamiliar"]
-        if self._learning and self._learning.reservoir:
-            self._learning.reservoir.random.state = fields["random"]
+        self._reporter.restore(state[end:-4])
+        classifier.model.verdict[RUNNING:] = array("i", state[_STATE.size : end])
+        if self._learns and (reservoir := classifier.learning().reservoir):
+            reservoir.random.state = fields["random"]
         self._had_unsent = self._reporter.tally[NEW_EVENTS] > 0
         self._start_up_ms = ticks_diff(ticks_ms(), 0)  # pyright: ignore[reportArgumentType]
 
@@ -73,16 +75,18 @@ class Dormancy:
 
     def _state(self, with_model: bool) -> bytes:
         """Nothing, if the flash fails: the next wake is then a boot."""
-        classifier, learning = self._classifier, self._learning
+        classifier = self._classifier
+        learning = classifier.learning() if self._learns else None
+        running = classifier.model.verdict[RUNNING:]
         try:
             if learning and with_model:
                 classifier.save()
             fields = _STATE.pack(
                 model=classifier.checksum,
-                unfamiliar=classifier.model.verdict[IS_UNFAMILIAR],
+                running_words=len(running),
                 random=learning.reservoir.random.state if learning and learning.reservoir else 0,
             )
-            return sealed(fields + self._reporter.save())
+            return sealed(fields + bytes(running) + self._reporter.save())
         except (OSError, ValueError):
             return b""
 

@@ -3,6 +3,8 @@
 from time import ticks_add, ticks_diff, ticks_ms
 
 from quietcore import files
+from quietcore.result import LEARNING
+from quietcore.viper import const
 from quietfw import UNSENT, open_driver
 from quietfw.power import Power, chip
 
@@ -14,6 +16,9 @@ if TYPE_CHECKING:
     from quietfw.dormancy import Dormancy
     from quietfw.uplink import Uplink
 
+# The gaps between saves start short and double, so a node that often reboots keeps something too.
+_FIRST_SAVE_SHIFT = const(5)
+
 
 class Field:
     """A sensor that fails is counted, and opened afresh at its next use."""
@@ -22,6 +27,7 @@ class Field:
         self,
         classifier: "Classifier",
         uplink: "Uplink",
+        power: Power,
         config: dict,
         plugin: bytes,
         dormancy: "Dormancy | None",
@@ -34,12 +40,14 @@ class Field:
         self._sensor_settings = config["sensor"]
         self._period_ms: int = config["period_ms"]
         self._save_every: int = config["save_every"]
-        self._until_save = self._save_every
+        self._until_save = self._save_gap = (self._save_every >> _FIRST_SAVE_SHIFT) + 1
         self._readings: list = []
         self._sensor: Any = None
         self._dormancy = dormancy
         self._has_sampled = False
-        self.power = Power(config)
+        self.power = power
+        # Only now, because a start that fails must leave the node reachable.
+        power.start_watchdog()
         self._due_at = ticks_add(ticks_ms(), first_wait_ms)
 
     def attend(self) -> int:
@@ -84,7 +92,7 @@ class Field:
         try:
             label = (self._sensor or self._open_sensor()).read(self._readings)
             result = self._classifier.classify(self._readings)
-            if self._save_every:
+            if self._save_every and result.code != LEARNING:
                 self._learn(label)
         except Exception:  # noqa: BLE001 - a plug-in can raise anything.
             self._sensor = None
@@ -105,5 +113,5 @@ class Field:
         self._classifier.learning().learn(label)
         self._until_save -= 1
         if not self._until_save:
-            self._until_save = self._save_every
+            self._until_save = self._save_gap = min(2 * self._save_gap, self._save_every)
             self._classifier.save()

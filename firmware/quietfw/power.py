@@ -22,6 +22,8 @@ class Power:
         self._usb_frame = chip.usb_frame()
         self._had_host = True
         self.markers = [chip.output(pin, 0) for pin in config["markers"]]
+
+    def start_watchdog(self) -> None:
         self.feed_watchdog = machine.WDT(timeout=_WATCHDOG_MS).feed
 
     def mark(self, computing: int, transmitting: int) -> None:

@@ -3,12 +3,13 @@
 from quietcore import files, identity
 from quietcore.classifier import Classifier
 from quietcore.formats.config import parse_config
-from quietcore.formats.modelfile import CONFIG, PLUGIN, SPEC, STATE, ModelReader
+from quietcore.formats.modelfile import CONFIG, NORMAL, PLUGIN, SPEC, STATE, ModelReader
 from quietcore.model import MAX_MODEL_BYTES
 from quietcore.reporter import Reporter
 from quietcore.viper import const
 from quietfw import MODEL, UNSENT, open_driver
 from quietfw.field import Field
+from quietfw.power import Power
 from quietfw.uplink import Uplink
 
 # A model up to this size fits in the heap that an ESP32 starts with.
@@ -38,7 +39,15 @@ def open_field(kept_state: bytes = b"") -> Field | None:
 
             health.test_sensor(config["sensor"])
             room = health.room_for(reader.read(SPEC), learns)
-        classifier = Classifier(MODEL, reader, learns, room, config["sources"])
+        power = Power(config)
+        if reader.read(NORMAL):
+            from quietcore.normal import Apprentice
+
+            classifier: Classifier = Apprentice(
+                MODEL, reader, learns, config["sources"], lambda: power.feed_watchdog()
+            )
+        else:
+            classifier = Classifier(MODEL, reader, learns, room, config["sources"])
     if not kept_state and files.exists(UNSENT):
         _hold_unsent(config)
     reporter = Reporter(identity.Identity.open(), **config["policy"])
@@ -53,7 +62,8 @@ def open_field(kept_state: bytes = b"") -> Field | None:
     elif kept_state:
         raise ValueError("the kept state belongs to other settings")
     uplink = Uplink(reporter, config, radio)
-    return Field(classifier, uplink, config, plugin, dormancy, 0 if kept_state else uplink.start())
+    first_wait_ms = 0 if kept_state else uplink.start()
+    return Field(classifier, uplink, power, config, plugin, dormancy, first_wait_ms)
 
 
 def _hold_unsent(config: dict) -> None:

@@ -2,7 +2,14 @@
 
 from quietcore import unload
 from quietcore.model import MAX_MODEL_BYTES, NOVELTY, THRESHOLD, Model
-from quietcore.result import STATUS_BITS, STATUS_MASK, STATUS_NAMES, UNFAMILIAR, UNTRAINED
+from quietcore.result import (
+    BLAME_BITS,
+    STATUS_BITS,
+    STATUS_MASK,
+    UNFAMILIAR,
+    UNTRAINED,
+    status_name,
+)
 from quietcore.units import Units, ratio
 from quietcore.viper import micropython
 
@@ -21,16 +28,17 @@ class Result:
         #: The label's number and the status, as packets carry them.
         self.code: int = UNTRAINED
         self.model_id = units.model_id
-        self._verdict = model.verdict
+        self.model = model
         self._units = units
 
     @property
     def label(self) -> "str | float | None":
-        return None if self.code == UNTRAINED else self._units.label(self.code >> STATUS_BITS)
+        has_none = self.code & STATUS_MASK == UNTRAINED
+        return None if has_none else self._units.label(self.code >> STATUS_BITS)
 
     @property
     def status(self) -> str:
-        return STATUS_NAMES[self.code & STATUS_MASK]
+        return status_name(self.code)
 
     @property
     def unfamiliar(self) -> bool:
@@ -39,7 +47,13 @@ class Result:
     @property
     def novelty(self) -> float:
         """In multiples of the model's threshold."""
-        return ratio(self._verdict[NOVELTY], self._verdict[THRESHOLD])
+        return ratio(self.model.verdict[NOVELTY], self.model.verdict[THRESHOLD])
+
+    @property
+    def blamed_feature(self) -> str | None:
+        """The feature that adds most to the novelty."""
+        number = self.model.diagnose() & (1 << BLAME_BITS) - 1
+        return self._units.features[number - 1] if number else None
 
 
 class Classifier:
@@ -71,6 +85,7 @@ class Classifier:
         if len(units.features) != self.model.spec.features:
             raise ValueError("is damaged (its names do not fit its model)")
         self._result = Result(self.model, units)
+        self._classify = (self._learning or self.model).classify
 
     @staticmethod
     def open(path: str, learn: bool = False) -> "Classifier":
@@ -88,9 +103,9 @@ class Classifier:
 
     @micropython.native
     def classify(self, readings: "Sequence[float]") -> Result:
-        model, result = self.model, self._result
-        self._units.convert(readings, model.readings)
-        result.code = model.classify()
+        result = self._result
+        self._units.convert(readings, self.model.readings)
+        result.code = self._classify()
         return result
 
     def learn(self, readings: "Sequence[float]", label: "str | float | None" = None) -> Result:

@@ -1,9 +1,9 @@
 """Learning after training: which samples a model in use learns from, and saving the outcome."""
 
-from quietcore import files
-from quietcore.formats.modelfile import RESERVOIR, STATE, ModelReader
-from quietcore.formats.modelfile_writer import write_model
+from quietcore.formats.modelfile import ANCHOR, RESERVOIR, STATE, ModelReader
+from quietcore.formats.modelfile_writer import rewrite_model
 from quietcore.learners import NO_TARGET
+from quietcore.model import LEAST_NOVELTY, NOVELTY, STREAK, Model
 from quietcore.model_learning import LearningModel
 
 TYPE_CHECKING = False
@@ -13,8 +13,14 @@ if TYPE_CHECKING:
 
 
 class Learning:
+    """It keeps a second copy of the model, the anchor, which stays as it was loaded."""
+
     def __init__(self, path: str, reader: ModelReader, units: "Units", free_bytes: int) -> None:
         self.model = reader.model(LearningModel, free_bytes)
+        self._anchor = reader.model(
+            Model, free_bytes, ANCHOR if ANCHOR in reader.sections else STATE
+        )
+        self._anchor.readings = self.model.readings
         self._path = path
         self._checksum = reader.checksum
         self._saved_step = self.model.step
@@ -23,16 +29,23 @@ class Learning:
         if self.model.learner.forgets:
             from quietcore.learners import reservoir
 
-            self.reservoir = reservoir.Reservoir(self.model)
+            self.reservoir = reservoir.Reservoir(self.model, self._anchor.learner.state)
             if RESERVOIR in reader.sections:
                 reader.read_into(RESERVOIR, self.reservoir.words, 4 * len(self.reservoir.words))
+                self.reservoir.count_groups()
+
+    def classify(self) -> int:
+        """However much has been learned, twice the anchor's threshold is still unfamiliar."""
+        self._anchor.classify()
+        self.model.verdict[LEAST_NOVELTY] = self._anchor.verdict[NOVELTY] >> 1
+        return self.model.classify()
 
     def learn(self, label: "str | float | None") -> None:
         """Learn the sample that was just classified."""
         model = self.model
         if label is not None and model.supervised:
             (self.reservoir or model).learn(self._units.target(label))
-        elif not self.reservoir and not model.unfamiliar:
+        elif not self.reservoir and not model.verdict[STREAK]:
             # A map can follow slow drift without labels, but must not get used to an anomaly.
             model.learn(NO_TARGET)
 
@@ -42,23 +55,12 @@ class Learning:
         if path == self._path and self.model.step == self._saved_step:
             return self._checksum
         state, reservoir = self.model.export(), self.reservoir
-        fresh: list = [(STATE, 2 * len(state), [state])]
+        fresh = {
+            STATE: (2 * len(state), state),
+            ANCHOR: (2 * len(state), self._anchor.learner.state),
+        }
         if reservoir:
-            fresh.append((RESERVOIR, 4 * len(reservoir.words), [reservoir.words]))
-        with open(self._path, "rb") as old:
-            reader = ModelReader(old)
-            if reader.checksum != self._checksum:
-                raise ValueError(f"{self._path} has been replaced since it was opened")
-            kept: list = [
-                (tag, size, reader.pieces(tag))
-                for tag, (_, size) in reader.sections.items()
-                if tag not in (STATE, RESERVOIR)
-            ]
-            with open(path + files.DRAFT, "wb") as new:
-                write_model(new, kept + fresh)
-        # Read it back, so that a failing flash never replaces a good file with a bad one.
-        with open(path + files.DRAFT, "rb") as written:
-            checksum = ModelReader(written).checksum
-        files.commit(path)
-        self._path, self._checksum, self._saved_step = path, checksum, self.model.step
-        return checksum
+            fresh[RESERVOIR] = (4 * len(reservoir.words), reservoir.words)
+        self._checksum = rewrite_model(self._path, self._checksum, path, fresh)
+        self._path, self._saved_step = path, self.model.step
+        return self._checksum

@@ -12,20 +12,29 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from quietcore.watch import Watch
+
 #: No supported board has room for more.
 MAX_MODEL_BYTES = const(480 * 1024)
 MAX_NOVELTY = const(0xFFFF)
 _CALIBRATION_ROWS = const(2000)
 _SAMPLE_PADDING = const(7)
 
-# The words of `verdict`.
+# The words of `verdict`. From RUNNING on they carry over from one sample to the next.
 THRESHOLD = const(0)
 NOVELTY = const(1)
-IS_UNFAMILIAR = const(2)
+#: The novelty is never taken to be less than this.
+LEAST_NOVELTY = const(2)
 _CAPPED = const(3)
+_ALARM_AFTER = const(4)
+RUNNING = const(5)
+#: For how many samples the novelty has been too high.
+STREAK = const(5)
+WATCH_WORDS = const(6)
 
-#: 3% of a feature's range. Less than this is never unfamiliar.
+#: 3% of a feature's range. Training never sets a lower threshold.
 LEAST_THRESHOLD = const(128)
+USUAL_SENSITIVITY = const(256)
 
 
 @micropython.viper
@@ -34,16 +43,22 @@ def judge(novelty: int, value: int, strangeness: int, verdict: ptr32) -> int:
     capped = CAPPED_READING if novelty > LEAST_THRESHOLD else 0
     capped |= CAPPED_HIGH if value == TOP_LEVEL else 0 if value else CAPPED_LOW
     novelty += strangeness
+    if novelty < verdict[LEAST_NOVELTY]:
+        novelty = verdict[LEAST_NOVELTY]
     limit = verdict[THRESHOLD]
     if capped & verdict[_CAPPED] and novelty <= limit:
         # The true quantity may be anywhere beyond what the model can say.
         novelty = limit + 1
     verdict[NOVELTY] = novelty if novelty < MAX_NOVELTY else MAX_NOVELTY
-    if verdict[IS_UNFAMILIAR]:
+    streak = verdict[STREAK] + 1
+    if streak > verdict[_ALARM_AFTER]:
+        streak -= 1
         # Hysteresis: a score that hovers around the threshold would cost a packet each time.
         limit -= limit >> 2
-    verdict[IS_UNFAMILIAR] = 1 if novelty > limit else 0
-    return value << 2 | verdict[IS_UNFAMILIAR]
+    if novelty <= limit:
+        streak = 0
+    verdict[STREAK] = streak
+    return value << 2 | (1 if streak >= verdict[_ALARM_AFTER] else 0)
 
 
 class Model:
@@ -77,16 +92,49 @@ class Model:
 
         #: The learner's phases, then the one that sets the novelty threshold.
         self.phases = learner.phases + (min(spec.rows, _CALIBRATION_ROWS),)
-        self._trained_at = sum(self.phases)
+        self.trained_at = sum(self.phases)
         self.step = 0
-        #: The threshold, and the last row's novelty score and whether it was unfamiliar.
-        self.verdict = filled("i", _CAPPED + 1)
+        self._diagnose: Callable[[], int] | None = None
+        self.verdict = filled("i", WATCH_WORDS + (spec.features + 1 if spec.watch else 0))
         self.verdict[_CAPPED] = spec.capped
+        self.set_alarm(USUAL_SENSITIVITY, 1)
+        self.watch: Watch | None = None
+        if spec.watch:
+            from quietcore import watch
+
+            self.watch = watch.Watch(self)
+            self.classify = self.watch.classify  # type: ignore[method-assign]
+
+    def set_alarm(self, sensitivity: int, alarm_after: int) -> None:
+        """The threshold is the trained one divided by `sensitivity`, which is in 256ths."""
+        self._sensitivity = require("the sensitivity", sensitivity, 1, 0xFFFF)
+        self.verdict[_ALARM_AFTER] = require("the alarm's length", alarm_after, 1, 1_000_000)
+        self._set_threshold()
+
+    def _set_threshold(self) -> None:
+        threshold = self.learner.state[-1] * USUAL_SENSITIVITY // self._sensitivity
+        self.verdict[THRESHOLD] = max(1, min(threshold, MAX_NOVELTY - 1))
+
+    def diagnose(self) -> int:
+        """How novel the last sample was and why, in the form that `quietcore.result` describes."""
+        if not self._diagnose:
+            # Most samples need none, so this is loaded only now.
+            from quietcore.blame import Blame
+
+            self._diagnose = Blame(self).diagnose
+        return self._diagnose()
+
+    @micropython.native
+    def prepare(self) -> int:
+        """Turn the readings into the learner's sample; return the levels that clamping cut off."""
+        return self._scale(
+            self._features, 0, self.readings, self._channels, self._relevances, self.sample
+        )
 
     @micropython.native
     def classify(self) -> int:
         """The readings' result, in the form that `quietcore.result` describes."""
-        if self.step < self._trained_at:
+        if self.step < self.trained_at:
             return UNTRAINED
         excess = self._scale(
             self._features, 0, self.readings, self._channels, self._relevances, self.sample
@@ -99,4 +147,4 @@ class Model:
         state = self.learner.state
         self.learner.resume()
         self.step = require("the step", state[-2], 0, 0x7FFF) << 15 | state[-3] & 0x7FFF
-        self.verdict[THRESHOLD] = state[-1]
+        self._set_threshold()

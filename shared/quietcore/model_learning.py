@@ -6,11 +6,11 @@ from quietcore.buffers import filled
 from quietcore.learners import NO_TARGET
 from quietcore.learners.schedule import NEVER
 from quietcore.model import (
-    IS_UNFAMILIAR,
     LEAST_THRESHOLD,
     MAX_MODEL_BYTES,
     MAX_NOVELTY,
     NOVELTY,
+    RUNNING,
     THRESHOLD,
     Model,
 )
@@ -42,20 +42,10 @@ class LearningModel(Model):
         """The last classified row's score."""
         return self.verdict[NOVELTY]
 
-    @property
-    def unfamiliar(self) -> bool:
-        return self.verdict[IS_UNFAMILIAR] == 1
-
     def start_stream(self) -> None:
-        """Forget the hysteresis, because the next row does not follow from the last."""
-        self.verdict[IS_UNFAMILIAR] = 0
-
-    @micropython.native
-    def prepare(self) -> int:
-        """Turn the readings into the learner's sample; return the levels that clamping cut off."""
-        return self._scale(
-            self._features, 0, self.readings, self._channels, self._relevances, self.sample
-        )
+        """Forget the earlier rows, because the next does not follow from them."""
+        for word in range(RUNNING, len(self.verdict)):
+            self.verdict[word] = 0
 
     @micropython.native
     def learn(self, target: int) -> None:
@@ -66,7 +56,7 @@ class LearningModel(Model):
         elif not (0 <= target < self._targets or self._may_lack(target)):
             raise ValueError("the target is no class or level of this model")
         excess = self.prepare()
-        if not self._taught_at <= step < self._trained_at:
+        if not self._taught_at <= step < self.trained_at:
             self.learner.learn(step, target)
         elif not excess:
             self._calibrate()
@@ -75,18 +65,21 @@ class LearningModel(Model):
 
     def _may_lack(self, target: int) -> bool:
         # Only a trained map can learn from a sample without a label.
-        return target == NO_TARGET and self.step >= self._trained_at and not self.learner.forgets
+        return target == NO_TARGET and self.step >= self.trained_at and not self.learner.forgets
 
     def _calibrate(self) -> None:
         self.learner.predict()
-        novelty, strangest = min(self.learner.novelty, MAX_NOVELTY), self._strangest
+        novelty = self.watch.distance() if self.watch else self.learner.novelty
+        novelty, strangest = min(novelty, MAX_NOVELTY), self._strangest
         for rank in range(len(strangest)):
             if novelty > strangest[rank]:
                 strangest[rank], novelty = novelty, strangest[rank]
-        self.verdict[THRESHOLD] = min(max(2 * strangest[-1], LEAST_THRESHOLD), MAX_NOVELTY - 1)
+        least = max(self.watch.least_threshold if self.watch else 0, LEAST_THRESHOLD)
+        self.learner.state[-1] = min(max(2 * strangest[-1], least), MAX_NOVELTY - 1)
+        self._set_threshold()
 
     def export(self) -> array:
         """The whole learned state, as `resume` reads it."""
         state = self.learner.state
-        state[-3], state[-2], state[-1] = self.step & 0x7FFF, self.step >> 15, self.threshold
+        state[-3], state[-2] = self.step & 0x7FFF, self.step >> 15
         return state

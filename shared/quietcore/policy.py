@@ -5,13 +5,14 @@ from array import array
 from quietcore.buffers import filled
 from quietcore.formats import require
 from quietcore.formats.packet import (
+    EVENT_WORDS,
     LONGEST_BARE,
     LONGEST_EVENT,
     LONGEST_SINGLE,
     MAX_PACKET_BYTES,
     POSITION_MASK,
 )
-from quietcore.result import STATUS_BITS, STATUS_MASK
+from quietcore.result import STATUS_BITS, STATUS_MASK, UNFAMILIAR
 from quietcore.viper import const, micropython, ptr32
 
 MAX_EVENTS = const(32)
@@ -33,21 +34,23 @@ MAX_BYTES = const(6)
 PERIOD_MS = const(7)
 PAUSE_MS = const(8)
 PAUSE_MS_PER_16_BYTES = const(9)
-SETTING_WORDS = const(10)
-POSITION = const(10)
-REPORTED = const(11)
-_STREAK = const(12)
-_PREVIOUS = const(13)
-QUEUED = const(14)
-NEW_EVENTS = const(15)
+STATUS_ONLY = const(10)
+SETTING_WORDS = const(11)
+POSITION = const(11)
+REPORTED = const(12)
+_STREAK = const(13)
+_PREVIOUS = const(14)
+QUEUED = const(15)
+NEW_EVENTS = const(16)
 #: The packets sent since the latest event.
-_COPIES = const(16)
-NEXT_IS_HEARTBEAT = const(17)
-_DUE_IN = const(18)
-PAUSE = const(19)
-MERGED = const(20)
-#: From here on, pairs of position and result. The last is the present state, and always stays.
-EVENTS = const(21)
+_COPIES = const(17)
+NEXT_IS_HEARTBEAT = const(18)
+_DUE_IN = const(19)
+PAUSE = const(20)
+MERGED = const(21)
+#: From here on, each event's position, result and diagnosis. The last is the present state, and
+#: always stays.
+EVENTS = const(22)
 
 # Above its result, an event holds how many more packets should carry it, and its rank.
 _ONE_SEND = const(0x10000)
@@ -61,6 +64,8 @@ _RANK = const(0x300000)
 #: The bits of what `observe` returns.
 IS_DUE = const(1)
 IS_OVERFULL = const(2)
+#: The event that was just queued is unfamiliar, and its diagnosis is yet to be filled in.
+WANTS_DIAGNOSIS = const(4)
 
 
 @micropython.viper
@@ -73,6 +78,9 @@ def observe(tally: ptr32, result: int) -> int:
     due_in = tally[_DUE_IN] - 1 if tally[_DUE_IN] else 0
     pause = tally[PAUSE] - 1 if tally[PAUSE] else 0
 
+    if tally[STATUS_ONLY] and result & STATUS_MASK <= UNFAMILIAR:
+        result &= STATUS_MASK
+    wants = 0
     moved = (result >> STATUS_BITS) - (reported >> STATUS_BITS)
     new_status = 1 if reported < 0 else (result ^ reported) & STATUS_MASK
     streak = 0
@@ -89,10 +97,12 @@ def observe(tally: ptr32, result: int) -> int:
 
     if streak >= tally[_DEBOUNCE]:
         streak = 0
-        if queued and not tally[EVENTS + 2 * queued - 1] & _SENDS_LEFT:
+        if queued and not tally[EVENTS + EVENT_WORDS * queued - 2] & _SENDS_LEFT:
             queued -= 1
-        tally[EVENTS + 2 * queued] = position
-        tally[EVENTS + 2 * queued + 1] = event
+        tally[EVENTS + EVENT_WORDS * queued] = position
+        tally[EVENTS + EVENT_WORDS * queued + 1] = event
+        tally[EVENTS + EVENT_WORDS * queued + 2] = 0
+        wants = WANTS_DIAGNOSIS if result & STATUS_MASK == UNFAMILIAR else 0
         queued += 1
         tally[REPORTED] = result
         tally[_COPIES] = 0
@@ -108,29 +118,29 @@ def observe(tally: ptr32, result: int) -> int:
     tally[QUEUED] = queued
     tally[_DUE_IN] = due_in
     tally[PAUSE] = pause
-    is_due = IS_DUE if due_in == 0 and pause == 0 else 0
-    return is_due | IS_OVERFULL if queued > MAX_EVENTS else is_due
+    wants |= IS_DUE if due_in == 0 and pause == 0 else 0
+    return wants | IS_OVERFULL if queued > MAX_EVENTS else wants
 
 
 def make_room(tally: array) -> None:
     """Drop the event that matters least: alarms outrank changes, then new ones, then long ones."""
-    last = EVENTS + 2 * tally[QUEUED] - 2
+    last = EVENTS + EVENT_WORDS * (tally[QUEUED] - 1)
     least, victim = 0x3FFFFFFF, EVENTS
-    for event in range(EVENTS, last, 2):
-        lasted = (tally[event + 2] - tally[event]) & POSITION_MASK
+    for event in range(EVENTS, last, EVENT_WORDS):
+        lasted = (tally[event + EVENT_WORDS] - tally[event]) & POSITION_MASK
         worth = (tally[event + 1] & _RANK) << 4 | lasted
         if worth < least:
             least, victim = worth, event
     if tally[victim + 1] & _IS_NEW:
         tally[MERGED] = (tally[MERGED] + 1) & POSITION_MASK
     for word in range(victim, last):
-        tally[word] = tally[word + 2]
+        tally[word] = tally[word + EVENT_WORDS]
     tally[QUEUED] -= 1
 
 
 def has_news(tally: array) -> bool:
     """Whether an event has not yet been sent, or an alarm not yet often enough."""
-    for at in range(EVENTS + 1, EVENTS + 2 * tally[QUEUED], 2):
+    for at in range(EVENTS + 1, EVENTS + EVENT_WORDS * tally[QUEUED], EVENT_WORDS):
         if tally[at] & _RANK and tally[at] & _SENDS_LEFT:
             return True
     return False
@@ -138,15 +148,15 @@ def has_news(tally: array) -> bool:
 
 def mark_sent(tally: array) -> None:
     """Forget the events that have been carried often enough, and plan the next packet."""
-    last, kept = EVENTS + 2 * tally[QUEUED] - 2, EVENTS
-    for at in range(EVENTS, last + 2, 2):
+    last, kept = EVENTS + EVENT_WORDS * (tally[QUEUED] - 1), EVENTS
+    for at in range(EVENTS, last + 1, EVENT_WORDS):
         event = tally[at + 1] & ~_IS_NEW
         if event & _SENDS_LEFT:
             event -= _ONE_SEND
         if event & _SENDS_LEFT or at == last:
-            tally[kept], tally[kept + 1] = tally[at], event
-            kept += 2
-    tally[QUEUED], tally[NEW_EVENTS] = (kept - EVENTS) // 2, 0
+            tally[kept], tally[kept + 1], tally[kept + 2] = tally[at], event, tally[at + 2]
+            kept += EVENT_WORDS
+    tally[QUEUED], tally[NEW_EVENTS] = (kept - EVENTS) // EVENT_WORDS, 0
 
     gap = heartbeat = tally[_HEARTBEAT]
     if tally[_COPIES] < tally[_REPEATS]:
@@ -165,12 +175,14 @@ def new_tally(
     period_ms: int = 0,
     pause_ms: int = 0,
     pause_ms_per_16_bytes: int = 0,
+    status_only: int = 0,
 ) -> array:
     """The settings and running state that `observe` works on. A `period_ms` of 0 means unknown.
 
-    After a packet of n bytes, the next waits pause_ms + n * pause_ms_per_16_bytes / 16.
+    After a packet of n bytes, the next waits pause_ms + n * pause_ms_per_16_bytes / 16. With
+    `status_only`, a result's value is neither an event nor sent.
     """
-    tally = filled("i", EVENTS + 2 * (MAX_EVENTS + 1))
+    tally = filled("i", EVENTS + EVENT_WORDS * (MAX_EVENTS + 1))
     tally[_HEARTBEAT] = require("the heartbeat", heartbeat, 1, MAX_SAMPLES)
     tally[_DEADBAND] = require("the deadband", deadband, 0, 4095)
     tally[_DEBOUNCE] = require("the debounce", debounce, 1, MAX_SAMPLES)
@@ -182,5 +194,6 @@ def new_tally(
     tally[PERIOD_MS] = require("the period", period_ms, has_pause, 86_400_000)
     tally[PAUSE_MS] = require("the pause", pause_ms, 0, 100_000_000)
     tally[PAUSE_MS_PER_16_BYTES] = require("the pause", pause_ms_per_16_bytes, 0, 9_000_000)
+    tally[STATUS_ONLY] = require("status_only", status_only, 0, 1)
     tally[POSITION], tally[REPORTED] = POSITION_MASK, -1
     return tally

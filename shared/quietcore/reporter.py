@@ -3,6 +3,7 @@
 from quietcore.cipher import TAG_BYTES
 from quietcore.formats.packet import (
     COUNTER_MASK,
+    EVENT_WORDS,
     INDEX_MASK,
     IS_HEARTBEAT,
     WAS_HELD,
@@ -23,6 +24,8 @@ from quietcore.policy import (
     POSITION,
     QUEUED,
     REPORTED,
+    STATUS_ONLY,
+    WANTS_DIAGNOSIS,
     make_room,
     mark_sent,
     new_tally,
@@ -36,6 +39,7 @@ if TYPE_CHECKING:
     from quietcore.cipher import Cipher
     from quietcore.classifier import Result
     from quietcore.identity import Identity
+    from quietcore.model import Model
 
 # The period and the supply voltage go in a boot's first packets, and then in one of every so many.
 _FIRST_WITH_VITALS = const(3)
@@ -59,6 +63,8 @@ class Reporter:
         self.supply_mv = 0
         #: Of the model whose results are queued; -1 before the first.
         self.model_id = -1
+        #: What diagnoses the present sample; None if nothing can.
+        self.model: Model | None = None
         self._cipher: Cipher | None = None
 
     @micropython.native
@@ -66,17 +72,26 @@ class Reporter:
         """Whether a packet is due. None means that the sensor failed."""
         if result is None:
             self.count_errors(1, 0)
+            self.model = None
             return self.observe_code(SENSOR_FAULT)
         if result.model_id != self.model_id:
             self._change_model(result.model_id)
+        self.model = result.model
         return self.observe_code(result.code)
 
     @micropython.native
     def observe_code(self, code: int) -> int:
         verdict = observe(self.tally, code)
-        if verdict & IS_OVERFULL:
-            make_room(self.tally)
+        if verdict > IS_DUE:
+            self._complete_event(verdict)
         return verdict & IS_DUE
+
+    def _complete_event(self, verdict: int) -> None:
+        tally = self.tally
+        if verdict & WANTS_DIAGNOSIS and self.model:
+            tally[EVENTS + EVENT_WORDS * tally[QUEUED] - 1] = self.model.diagnose()
+        if verdict & IS_OVERFULL:
+            make_room(tally)
 
     def _change_model(self, model_id: int) -> None:
         if self.model_id >= 0:
@@ -114,7 +129,10 @@ class Reporter:
         return packet
 
     def _content(self, flags: int, has_vitals: bool, room: int) -> bytes:
-        tally, has_counters = self.tally, True
+        tally, diagnosis = self.tally, 0
+        if self.model and (tally[STATUS_ONLY] or flags & IS_HEARTBEAT):
+            diagnosis = self.model.diagnose()
+        has_counters = True
         while True:
             counters = (self.sensor_errors, self.radio_errors, tally[MERGED])
             vitals = (tally[PERIOD_MS], max(0, min(self.supply_mv + 5, _MAX_SUPPLY_MV)) // 10)
@@ -124,7 +142,9 @@ class Reporter:
                 tally[POSITION],
                 counters if has_counters and any(counters) else (),
                 vitals if has_vitals else (),
-                tally[EVENTS : EVENTS + 2 * tally[QUEUED]],
+                tally[EVENTS : EVENTS + EVENT_WORDS * tally[QUEUED]],
+                tally[STATUS_ONLY],
+                diagnosis,
             )
             if len(content) <= room:
                 return content
@@ -132,8 +152,12 @@ class Reporter:
                 make_room(tally)
             elif has_vitals:
                 has_vitals = False
-            else:
+            elif has_counters:
                 has_counters = False
+            elif diagnosis or tally[EVENTS + 2]:
+                diagnosis = tally[EVENTS + 2] = 0
+            else:
+                return content
 
     def pause_ms(self, size: int) -> int:
         """How long the duty cycle keeps the radio quiet after a packet of this size."""

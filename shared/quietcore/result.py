@@ -11,3 +11,13 @@ UNFAMILIAR = const(1)
 SENSOR_FAULT = const(2)
 UNTRAINED = const(3)
 STATUS_NAMES = ("ok", "unfamiliar", "sensor_fault", "untrained")
+#: The whole result of a node that is still learning what is normal.
+LEARNING = const(7)
+
+#: A diagnosis is the novelty, in these parts of the threshold, above the blamed feature plus 1.
+SEVERITY_STEPS = const(50)
+BLAME_BITS = const(8)
+
+
+def status_name(result: int) -> str:
+    return "learning" if result == LEARNING else STATUS_NAMES[result & STATUS_MASK]

@@ -35,11 +35,15 @@ def exercise_model(packed_spec: bytes) -> int:
         verdict = observe(tally, result)
         if verdict & IS_OVERFULL:
             make_room(tally)
-        checksum = crc32(array("i", (result, model.novelty, verdict)), checksum)
+        checksum = crc32(array("i", (result, model.novelty, verdict, model.diagnose())), checksum)
         # The last steps are learning in the field, where a map needs no label.
         is_bare = step > last and not model.learner.forgets
         model.learn(NO_TARGET if is_bare else step % (model.spec.classes or 4096))
     state = model.export()
+    if model.learner.forgets:
+        from quietcore.learners.reservoir import pull_towards
+
+        pull_towards(state, filled("H", len(state), 1000), 2)
     model.resume()
     return crc32(state, crc32(tally, checksum))
 

@@ -1,6 +1,6 @@
 """The edge of the integer core: values in the training file's units, to and from integers.
 
-This is the only module of the core or the firmware that touches a float.
+Apart from the samples that `quietcore.normal` keeps, no other module on a board touches a float.
 """
 
 import json

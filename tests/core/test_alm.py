@@ -73,7 +73,7 @@ def test_replay_rescues_learning_from_rows_sorted_by_class():
     units = [word for main in range(64) for word in (main, (main + 1) % 64, 5, 3, 1)]
     for replays in (False, True):
         model = core_model(ALM, 64, [128, 128, *units], classes=4)
-        teacher = Reservoir(model) if replays else model
+        teacher = Reservoir(model, model.learner.state) if replays else model
         for row in np.argsort(digits[:200], kind="stable"):
             present(model, levels[row])
             teacher.learn(int(digits[row]))

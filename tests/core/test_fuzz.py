@@ -55,7 +55,9 @@ def test_the_frame_reader_passes_only_sound_frames():
 
 def test_the_packet_parser_refuses_or_gives_possible_results():
     dice, parsed, cipher = random.Random(1), 0, Cipher(bytes(32))
-    packets = packets_for([0, 4, 8, 0x3FFD, 2] * 6, {"period_ms": 1, "pause_ms": 10}, bytes(32))
+    packets = packets_for(
+        [0, 4, 8, 0x3FFD, 2] * 6, {"period_ms": 1, "pause_ms": 10}, bytes(32), range(30)
+    )
     for _ in range(INPUTS):
         # With a valid tag, or nothing would reach the parser.
         signed = mutated(dice.choice(packets)[:-4], dice)
@@ -63,7 +65,9 @@ def test_the_packet_parser_refuses_or_gives_possible_results():
             events = Packet(signed + cipher.tag(signed)).open(bytes(32)).events
             parsed += 1
             assert events
-            assert all(0 <= position < 2**24 and 0 <= result < 2**14 for position, result in events)
+            assert all(
+                0 <= position < 2**24 and -4 <= result < 2**14 for position, result in events
+            )
     assert 0 < parsed < INPUTS
 
 

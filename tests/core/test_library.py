@@ -124,7 +124,7 @@ def test_a_save_never_mixes_two_models(model_file):
 
 class Sample:
     def __init__(self, code):
-        self.code, self.model_id = code, 7
+        self.code, self.model_id, self.model = code, 7, None
 
 
 def report(reporter, code):

@@ -68,8 +68,18 @@ def protected(key, header, content):
 @given(streams, st.integers(1, 20), st.integers(0, 20), st.integers(0, 2), st.integers(48, 222))
 def test_packets_decode_to_the_exact_stream(results, heartbeat, latency, repeats, size):
     policy = settings(heartbeat=heartbeat, latency=latency, repeats=repeats, max_bytes=size)
-    packets = list(map(opened, packets_for(results, policy, KEY)))
+    diagnoses = range(1000, 1000 + len(results))
+    packets = list(map(opened, packets_for(results, policy, KEY, diagnoses)))
     assert decode_stream(packets, len(results)) == results
+    for packet in packets:
+        alarms = {position for position, result in packet.events if result & UNFAMILIAR}
+        wanted = alarms | ({packet.position} if packet.is_heartbeat else set())
+        assert packet.diagnoses == {position: diagnoses[position] for position in wanted}
+
+
+def test_with_status_only_a_change_of_value_is_neither_an_event_nor_sent():
+    found = events([A, B, C, C | UNFAMILIAR, B | UNFAMILIAR, A], status_only=1)
+    assert (list(found), found[5]) == ([0, 3, 5], [(0, -4), (3, -4 | UNFAMILIAR), (5, -4)])
 
 
 def test_a_change_or_a_heartbeat_sends_and_nothing_else_does():
@@ -90,8 +100,8 @@ def test_a_change_travels_in_three_packets_and_an_alarm_in_five():
 
 
 def test_a_packet_is_laid_out_as_the_manual_says():
-    content = bytes.fromhex("21 0000 020000 e80700 0008 0200")
-    assert sent([A, A, C], settings())[2] == protected(KEY, bytes.fromhex("40 0700 01"), content)
+    content = bytes.fromhex("21 0000 020000 e80700 000c 0204")
+    assert sent([A, A, C], settings())[2] == protected(KEY, bytes.fromhex("60 0700 01"), content)
 
 
 @given(
@@ -110,7 +120,7 @@ def test_the_primitives_are_those_of_rfc_4231_and_rfc_5869():
     assert Hmac(key).expand(bytes(range(0xF0, 0xFA)), 42).hex().endswith("34007208d5b887185865")
 
 
-@pytest.mark.parametrize("result", [B, B | UNFAMILIAR, SENSOR_FAULT])
+@pytest.mark.parametrize("result", [B, C, SENSOR_FAULT])
 def test_an_eavesdropper_sees_the_same_header_and_then_noise_whatever_the_result(result):
     ours, theirs = (sent([code] * 3000, settings(heartbeat=1)).values() for code in (A, result))
     assert [(len(p), p[:4]) for p in ours] == [(len(p), p[:4]) for p in theirs]
@@ -123,7 +133,7 @@ def test_an_eavesdropper_sees_the_same_header_and_then_noise_whatever_the_result
 def test_events_of_an_earlier_model_are_not_sent_under_the_id_of_the_next():
     reporter = Reporter(Identity(7, KEY))
     for code, model_id in ((A, 1), (B, 1), (B, 2)):
-        reporter.observe(SimpleNamespace(code=code, model_id=model_id))
+        reporter.observe(SimpleNamespace(code=code, model_id=model_id, model=None))
     contents = opened(reporter.packet())
     assert (contents.model_id, contents.events) == (2, [(2, B)])
 
@@ -176,7 +186,9 @@ def test_a_brief_alarm_outranks_long_changes(alarm, pause):
 @given(results=streams, period=st.sampled_from([0.05, 1, 60]))
 def test_the_duty_cycle_and_the_payload_limit_hold(name, results, period):
     radio = radio_profile(name)
-    chosen = NodeSettings(period=period, duty_cycle=0.01, radio=name).policy(Encoding(()))
+    chosen = NodeSettings(period=period, duty_cycle=0.01, radio=name).policy(
+        Encoding((), "state", ("a",))
+    )
     packets = sent(results * 4, chosen)
     for earlier, later in pairwise(packets):
         assert (
@@ -194,8 +206,8 @@ def test_the_longest_packet_fits_its_radio(size):
     reporter.supply_mv, reporter.identity.upcoming, reporter.tally[PAUSE] = 10**6, 2**29, 10**6
     for step in range(300):
         reporter.tally[POSITION] = step * 3_000_000 % 2**24
-        reporter.observe_code(0x3FFC - 4 * (step % 2))
+        reporter.observe_code(0x3FF8 - 4 * (step % 2))
     reporter.tally[POSITION] = 300 * 3_000_000 % 2**24
     packet = reporter.packet()
     assert size - 6 < len(packet) <= size
-    assert opened(packet).events[-1][1] == 0x3FF8
+    assert opened(packet).events[-1][1] == 0x3FF4

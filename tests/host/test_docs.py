@@ -97,6 +97,7 @@ def test_every_documented_json_key_is_printed(cli, blobs_csv, tmp_path):
             ("run", quantity, "--model", "linear", "--epochs", 1),
             ("train", blobs_csv, "--model", "auto", "--epochs", 1),
             ("demo", "--field"),
+            ("demo", "--watch"),
         )
         for key in keys_of(cli(*arguments, "--json").json)
     }

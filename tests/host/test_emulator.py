@@ -2,10 +2,13 @@
 
 import subprocess
 import sys
+from itertools import count
 
+import numpy as np
 import pytest
 
-from quietnode import Board, Options, read_dataset, simulate, train
+from quietnode import Board, Options, from_arrays, read_dataset, simulate, train
+from quietnode.board.virtual.pico import Pico
 from quietnode.hardware.profiles import board_profile
 from quietnode.station.packets import Packet
 from support import blobs
@@ -61,3 +64,20 @@ def test_without_an_image_it_says_how_to_get_one(cli, monkeypatch, tmp_path):
     monkeypatch.delenv("QUIETNODE_IMAGE", raising=False)
     monkeypatch.setattr("quietnode.board.virtual.emulator.built_image", lambda: tmp_path / "absent")
     assert "make image" in cli("info", "--port", "emu").refusal(3)
+
+
+def test_a_blank_pico_learns_cpythons_model_and_a_power_cut_only_delays_it(image, monkeypatch):
+    rows = from_arrays(np.random.RandomState(0).normal([2.5, 40_000], [0.1, 300], (35, 2)).round(3))
+    summary = simulate(rows, learn_normal=32, port="emu", period=0.1, duty_cycle=1).summary()
+    assert (summary["parity"]["mismatches"], summary["field"]["records"][-1]["status"]) == (0, "ok")
+
+    def cut_at_the_middle(pico, is_done, longest_s, run_until=Pico.run_until):
+        run_until(pico, is_done, longest_s)
+        if next(calls) == 15:
+            pico.reset()
+
+    calls = count()
+    monkeypatch.setattr(Pico, "run_until", cut_at_the_middle)
+    records = simulate(rows, learn_normal=32, port="emu", period=0.1, duty_cycle=1).records
+    events = [(record.boot, record.status) for record in records if record.kind == "event"]
+    assert events == [(1, "learning"), (2, "learning"), (2, "ok")]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from quietcore.formats.modelfile import RESERVOIR
-from quietnode import NodeFile, Options, load, pull, train
+from quietnode import NodeFile, Options, from_arrays, load, pull, train
 from quietnode.board.client import Client
 from quietnode.hardware.profiles import BOARDS
 from rig import DATA, ROWS, Rig
@@ -77,13 +77,17 @@ def test_sequence_numbers_run_on_from_block_to_block(tmp_path):
 def test_a_map_follows_drift_saves_rarely_and_continues_after_a_reboot(tmp_path):
     rig = Rig(tmp_path, learn=True, period=60, save_hours=1)
     rig.node.flash.commit = Mock(wraps=rig.node.flash.commit)
-    rig.sample(150)
+    drifted = from_arrays(
+        ROWS["idle"][:3] + np.outer(range(30), [0, 0, -1]), features=DATA.features
+    )
+    row = drifted.values[np.argmax(rig.model.predict(drifted).novelty > 0.6)]
+    rig.sample(150, [[*row.tolist(), None]])
     written = [made.args for made in rig.node.flash.commit.mock_calls]
-    assert sum(path.name == "quietnode.model.new" for path, content in written if content) == 2
+    assert sum(path.name == "quietnode.model.new" for path, content, *_ in written if content) == 6
     rig.node.power_cycle()
     rig.sample(5)
     learned = pull(rig.board).model
-    assert learned.core.step == rig.model.core.step + 120 + 5
+    assert learned.core.step == rig.model.core.step + 122 + 5
     assert learned.state[:-6] != rig.model.state[:-6]
 
 

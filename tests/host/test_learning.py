@@ -94,6 +94,12 @@ def test_a_sensors_error_value_is_named_and_does_not_squash_its_feature(options)
     assert "-127 in 4 training rows" in summary["notes"][0]
 
 
+def test_a_sample_between_two_far_classes_is_unfamiliar():
+    is_on = np.arange(400) % 3 == 0
+    data = from_arrays(100 * is_on[:, None] + np.random.RandomState(0).normal(size=(400, 2)), is_on)
+    assert train(data, from_arrays([[20, 0], [80, 100]])).predictions.unfamiliar.all()
+
+
 def test_a_class_of_one_row_in_a_thousand_is_found():
     values, labels = np.random.RandomState(0).normal(size=(6000, 4)), np.full(6000, "ok", object)
     values[500::1000, 0] += 7

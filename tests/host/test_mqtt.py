@@ -162,7 +162,7 @@ def test_state_availability_and_discovery_follow_the_node(cli, capture, node, br
     assert (state["name"], state["status"], state["result"]) == ("Hall/#{{ 1 }}", "ok", "idle")
     assert latest[f"quietnode/{node.number}/availability"] == "online"
     configs = [json.loads(text) for topic, text in latest.items() if text and "config" in topic]
-    assert [config["device"]["name"] for config in configs] == ["Hall/#{{ 1 }}"] * 4
+    assert [config["device"]["name"] for config in configs] == ["Hall/#{{ 1 }}"] * 5
     assert not any("Hall" in topic for topic in latest)
 
     cli("nodes", "revoke", node.number)

@@ -4,8 +4,10 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
+from quietnode.evaluate.alarms import alarm_scores
 from studies import tasks
 
 
@@ -38,8 +40,9 @@ def test_the_alm_fits_the_power_plant(cli, clean):
     assert cli("train", *arguments, "--json").json["fvu"] <= 0.06
 
 
-def test_novelty_finds_the_indoor_event(public_data):
-    assert tasks.novelty_auc(public_data, "indoor_moteid1", "som", seed=0) >= 0.99
+@pytest.mark.parametrize(("mote", "least"), [("indoor_moteid1", 0.99), ("outdoor_moteid4", 0.93)])
+def test_novelty_finds_the_motes_events(public_data, mote, least):
+    assert tasks.novelty_auc(public_data, mote, "som", seed=0) >= least
 
 
 def test_absent_data_fails_in_ci(tmp_path):
@@ -68,3 +71,29 @@ def test_the_occupancy_week_reaches_the_station_whole(cli, clean, tmp_path):
 )
 def test_the_default_map_learns_the_hard_tables(cli, public_data, name, key, least):
     assert cli("train", public_data / "hard" / f"{name}.csv", "--json").json[key] >= least
+
+
+def test_the_pumps_faults_are_found_with_few_false_alarms(public_data):
+    found = [tasks.pump_alarms(path, on_node=False) for path in tasks.pump_logs()]
+    scores = alarm_scores(*np.hstack(found), period_s=1)
+    assert (scores["f1"] >= 0.75, scores["false_alarm_rate"] <= 0.12) == (True, True), scores
+
+
+def test_a_steady_machine_is_quiet_and_each_spike_is_an_alarm(cli, public_data, tmp_path):
+    steady, model = public_data / "hard" / "steady", tmp_path / "model.qnm"
+    cli(
+        "train",
+        f"{steady}.train.csv",
+        "--no-label",
+        "--test",
+        f"{steady}.test.csv",
+        "--save",
+        model,
+    )
+    healthy, spiky = (
+        cli("simulate", f"{steady}.{part}.csv", "--load", model, "--json").json["field"]
+        for part in ("test", "spikes")
+    )
+    assert (healthy["alarms"], healthy["sent"] <= 30) == (0, True)
+    alarms = {one["position"] for one in spiky["records"] if one["status"] == "unfamiliar"}
+    assert alarms >= set(range(60, 1440, 66))

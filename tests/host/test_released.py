@@ -1,4 +1,4 @@
-"""What format 1 wrote must open whole in every later release. Never regenerate released/."""
+"""What a release wrote must open whole in every later release. Never regenerate released/."""
 
 import json
 import shutil
@@ -9,7 +9,10 @@ from pathlib import Path
 import pytest
 
 from fleet import MOSQUITTO, Broker, wait_until
-from quietnode import Registry, Station, TrainedModel, from_arrays, listen, pull
+from quietcore.identity import Identity
+from quietcore.reporter import Reporter
+from quietnode import Registry, Station, TrainedModel, from_arrays, listen, load, pull
+from quietnode.station.packets import Packet
 from support import needs, quick_board
 
 RELEASED = Path(__file__).with_name("released")
@@ -24,11 +27,15 @@ def test_a_model_file_gives_the_results_that_it_gave(name):
     assert predictions.scores.tolist() == expected["scores"]
 
 
+def restored(dump, path):
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(dump.read_text())
+    return path
+
+
 @pytest.fixture
 def registry_file(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "nodes.sqlite")) as database:
-        database.executescript((RELEASED / "nodes.sql").read_text())
-    return tmp_path / "nodes.sqlite"
+    return restored(RELEASED / "nodes.sql", tmp_path / "nodes.sqlite")
 
 
 def test_a_capture_is_read_and_its_sixteen_reboots_lose_nothing(registry_file):
@@ -62,3 +69,42 @@ def test_a_boards_flash_still_boots_and_its_registry_still_hears_it(registry_fil
     assert (record.result, record.sensor_errors) == ("idle", 0)
     settings = pull(board).settings
     assert (settings.period, settings.learn) == (5, True)
+
+
+NEURONS = [(0, "ok"), (2, "ok"), (3, "ok"), (0, "unfamiliar")]
+
+
+@pytest.fixture
+def second_station(tmp_path):
+    return Station(Registry(restored(RELEASED / "second/nodes.sql", tmp_path / "second.sqlite")))
+
+
+def test_a_capture_of_format_2_packets_is_read(second_station):
+    records = second_station.receive((RELEASED / "second/capture.bin").read_bytes())
+    assert [(record.result, record.status) for record in records] == NEURONS
+
+
+def test_a_deployed_map_without_labels_goes_on_reporting_its_neuron(second_station, tmp_path):
+    board, node = quick_board(shutil.copytree(RELEASED / "second/flash", tmp_path / "flash"))
+    model = TrainedModel.open(tmp_path / "flash/quietnode.model")
+    rows = from_arrays(
+        [[131, 50, 85], [4, 144, 56], [30, 5, 157]], features=model.encoding.features
+    )
+    assert (model.sha256[:12], model.predict(rows).scores.tolist()) == (
+        "2f8bb50ebd53",
+        [145, 97, 74],
+    )
+    for _ in range(2):
+        node.run_until(bool, 45)
+        records = second_station.receive(b"".join(sent.line for sent in node.wiring.take_air()))
+        assert [(record.result, record.status) for record in records if not record.note][
+            :3
+        ] == NEURONS[:3]
+        assert load(board, model, registry=second_station.registry).settings.report_neuron
+        node.power_cycle()
+
+
+def test_a_reporters_state_of_version_1_keeps_its_unsent_events():
+    reporter = Reporter(Identity(7, bytes(32)))
+    reporter.restore(bytes.fromhex((RELEASED / "second/reporter.hex").read_text()))
+    assert Packet(reporter.packet()).open(bytes(32)).events == [(0, 4), (1, 9), (2, 0)]

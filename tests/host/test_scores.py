@@ -20,7 +20,7 @@ CLASSES = ("a", "b", "c")
 
 def scores(truth, answers, classes=CLASSES):
     zeros = np.zeros(len(truth), int)
-    predictions = Predictions(zeros, zeros, np.array(list(answers), object), zeros)
+    predictions = Predictions(zeros, zeros, np.array(list(answers), object), zeros, zeros)
     return class_scores(np.array(list(truth)), predictions, classes, "a")
 
 

@@ -226,7 +226,7 @@ def test_a_model_that_a_backup_does_not_know_gives_numbers_and_says_why(cli, nod
 
 
 def test_a_thousand_alarms_at_ten_percent_loss_are_recorded_once_each(registry):
-    node = FleetNode(registry, **NodeSettings().policy(Encoding(())))
+    node = FleetNode(registry, **NodeSettings().policy(Encoding((), "state", NAMES)))
     dice, line, alarms = random.Random(0), b"", []
     for _ in range(1000):
         for status in [0] * dice.randint(1, 100) + [1]:
@@ -238,7 +238,7 @@ def test_a_thousand_alarms_at_ten_percent_loss_are_recorded_once_each(registry):
 
 
 def test_every_alarm_gets_through_sf12_and_what_did_not_fit_is_counted(registry):
-    policy = NodeSettings(radio="lora-sf12", period=10).policy(Encoding(()))
+    policy = NodeSettings(radio="lora-sf12", period=10).policy(Encoding((), "state", NAMES))
     node, station = FleetNode(registry, **policy), Station(registry)
     states = [(at // 3 % 3, at % 70 == 69) for at in range(7040)]
     records = station.receive(b"".join(node.report(*state) for state in states))

@@ -10,6 +10,9 @@ from quietcore.reporter import Reporter
 
 def without_the_heap(model, reporter):
     readings, steps = model.readings, sum(model.phases) + 5
+    # The first diagnosis loads its code.
+    reporter.model = model
+    model.diagnose()
     micropython.heap_lock()
     try:
         for step in range(steps):
@@ -22,7 +25,7 @@ def without_the_heap(model, reporter):
 
 
 def rehearse_without_the_heap(model):
-    reservoir = Reservoir(model)
+    reservoir = Reservoir(model, model.learner.state[:])
     micropython.heap_lock()
     try:
         for step in range(9):

@@ -23,7 +23,9 @@ class RowStream:
 
     def start_reporting(self, payload: bytes) -> None:
         policy = protocol.POLICY.unpack(payload)
+        self.model.set_alarm(policy.pop("sensitivity"), policy.pop("alarm_after"))
         self._reporter = Reporter(Identity(0, policy.pop("key")), **policy)
+        self._reporter.model = self.model
         self.model.start_stream()
 
     def take(self, kind: int, payload: bytes) -> bytes:

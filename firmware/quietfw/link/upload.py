@@ -3,7 +3,7 @@
 import os
 
 from quietcore import files
-from quietcore.formats.modelfile import SPEC, ModelReader
+from quietcore.formats.modelfile import ROWS_ENDING, SPEC, ModelReader
 from quietcore.model_learning import LearningModel
 from quietfw import KEPT_STATE, MODEL, health
 
@@ -41,6 +41,7 @@ class Upload:
         read_model(MODEL + files.DRAFT, other_bytes)
         # A new model always starts with a full boot.
         files.remove(KEPT_STATE)
+        files.remove(MODEL + ROWS_ENDING)
         files.commit(MODEL)
         self._file = None
 

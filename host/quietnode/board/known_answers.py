@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import chain
 
 from quietcore.formats.spec_writer import pack_spec
 from quietcore.hopfield import SIGMOID, Memory
@@ -51,11 +52,15 @@ def _spec_of(tiny: TinyModel, template: Sequence[int] = ()) -> bytes:
     channels, segments = scale_table(
         [(source, _KNOTS[:: 4 if source else 1]) for source in range(tiny.features)]
     )
+    # One feature is watched as if it had been drifting.
+    plans = ([500, 3, 900, 0 if source else 2000, 100] for source in range(tiny.features))
+    watch = [blueprint.smoothing_bits, *chain(*plans)] if blueprint.smoothing_bits else []
     return pack_spec(
         channels,
         blueprint.settings,
         list(template),
         segments,
+        watch,
         kind=blueprint.kind,
         classes=tiny.classes,
         rows=3,

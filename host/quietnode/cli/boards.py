@@ -18,6 +18,7 @@ from quietnode.node import deploy
 from quietnode.node.file import NodeFile
 from quietnode.report.text import SLEEPS, lifetime
 from quietnode.settings import NodeSettings
+from quietnode.training.model import TrainedModel
 
 _WAYS_BACK = {
     "deep": "run any command, and press the board's reset button if that finds it silent",
@@ -86,10 +87,13 @@ def flash(force: bool, **given: Any) -> None:
 
 @flags.JSON
 @flags.NODE
+@flags.ALARM
 @flags.NAMING
+@flags.FEATURES
+@flags.NORMAL
 @flags.BOARD
 @click.command()
-@click.argument("model", type=FILE)
+@click.argument("model", type=FILE, required=False)
 @click.option("--replay", type=FILE, help="Training rows, for a node that learns to rehearse.")
 @click.option("--new-key", is_flag=True, help="Give the node a new number and key.")
 @click.option(
@@ -97,22 +101,25 @@ def flash(force: bool, **given: Any) -> None:
     default=True,
     help="Refuse a first reading that looks like another unit.",
 )
-def load(model: Path, replay: Path | None, new_key: bool, unit_check: bool, **given: Any) -> None:
+def load(
+    model: Path | None, replay: Path | None, new_key: bool, unit_check: bool, **given: Any
+) -> None:
     """Store a model and settings in a board's flash.
 
     With --sensor, the node then works alone; --sensor none stops it. Settings that are not given
-    stay as they are in the model file or, if it has none, on the board.
+    stay as they are in the model file or, if it has none, on the board. Without MODEL, the board
+    keeps its own, or learns a new one with --learn-normal.
     """
-    file = NodeFile.open(model)
-    changes = flags.node_changes(given) | flags.NAMING.pick(given)
-    rows = file.model.encoding.read(replay) if replay else None
+    file, changes = NodeFile.open(model) if model else None, flags.node_changes(given)
+    for group in (flags.NAMING, flags.ALARM, flags.NORMAL, flags.FEATURES):
+        changes |= group.pick(given)
     with flags.board_from(given) as board:
         loaded = deploy.load(
-            board, file, replay=rows, new_key=new_key, unit_check=unit_check, **changes
+            board, file, replay=replay, new_key=new_key, unit_check=unit_check, **changes
         )
     for text in loaded.notes:
         terminal.note(text)
-    _describe(file, loaded.settings, given, f"stored on {board.port}", loaded.node)
+    _describe(loaded.model, loaded.settings, given, f"stored on {board.port}", loaded.node)
     if loaded.energy and not given["json"]:
         node, days = loaded.energy.node, loaded.energy.quiet_day().battery_days
         life = f"at most {lifetime(days)} on {node.settings.battery_wh:g} Wh (modelled)"
@@ -131,17 +138,23 @@ def pull(model: Path, **given: Any) -> None:
     with flags.board_from(given) as board:
         file = deploy.pull(board)
     file.save(model)
-    _describe(file, file.settings, given, f"written to {model}", None)
+    _describe(file.model, file.settings, given, f"written to {model}", None)
 
 
 def _describe(
-    file: NodeFile,
+    trained: TrainedModel,
     settings: NodeSettings,
     given: flags.Flags,
     place: str,
     node: int | None,
 ) -> None:
-    model = {"bytes": len(file.model.state), "sha256": file.model.sha256}
+    model = {
+        "bytes": len(trained.state),
+        "sha256": trained.sha256,
+        "is_trained": trained.is_trained,
+        "drifting_features": trained.drifting_features,
+        **msgspec.to_builtins(trained.alarm),
+    }
     if given["json"]:
         terminal.show_json(
             {"model": model, "settings": msgspec.to_builtins(settings), "node": node}
@@ -151,9 +164,23 @@ def _describe(
     if settings.sensor:
         radio = radio_profile(settings.radio).name
         duty = f"{settings.sensor} every {settings.period:g} s, reported by {radio}"
+    about = f"{model['bytes']:,} bytes, sha256 {trained.sha256[:12]}, {place}"
+    if not trained.is_trained:
+        about = f"blank until the node has learned what is normal; {place}"
+    alarm = [
+        f"--{name.replace('_', '-')} {value:g}"
+        for name, value in vars(trained.alarm).items()
+        if value
+    ]
+    alarm += ["--report-neuron"] * (settings.report_neuron and not trained.encoding.label)
     terminal.show_facts(
         [
-            ("Model", f"{model['bytes']:,} bytes, sha256 {file.model.sha256[:12]}, {place}"),
+            ("Model", about),
+            *([("Alarm", " ".join(alarm))] if alarm else []),
+            *(
+                [("Drifting", ", ".join(model["drifting_features"]))]
+                * bool(model["drifting_features"])
+            ),
             ("Sensor", duty + (", and learning on" if settings.sensor and settings.learn else "")),
             *([("Node", str(node))] if node else []),
         ]

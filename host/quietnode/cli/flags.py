@@ -16,6 +16,7 @@ from quietnode.hardware.profiles import BOARDS
 from quietnode.hardware.sensors import SensorSettings
 from quietnode.settings import NodeSettings, ReportSettings
 from quietnode.signals.window import AdcSettings
+from quietnode.training.alarm import AlarmSettings
 from quietnode.training.options import Options
 
 Flags = dict[str, Any]
@@ -115,10 +116,22 @@ MISSING = FlagGroup(
 )
 DATA = FlagGroup(
     _flag("--label", str, "The column to predict. By default, one so named, or else the last."),
-    _flag("--no-label", None, "Learn without labels; the result is the winning neuron."),
+    _flag("--no-label", None, "Learn what is normal, without labels."),
     _flag("--features", parse_names, "Use only these columns.", metavar="A,B"),
     _flag("--task", click.Choice(("auto", "classes", "value")), "What the label is."),
 )
+TRUTH = FlagGroup(
+    _flag("--truth", str, "A column that marks faults, to score the alarms. It is never learned."),
+)
+NORMAL = FlagGroup(
+    _flag(
+        "--learn-normal", int, "Start without a model, and learn one from N samples.", metavar="N"
+    ),
+)
+FEATURES = FlagGroup(
+    _flag("--features", parse_names, "With --learn-normal, use only these columns.", metavar="A,B"),
+)
+ALARM = FlagGroup.of(AlarmSettings)
 MODEL = FlagGroup.of(Options)
 POLICY = FlagGroup.of(ReportSettings)
 NODE = FlagGroup.of(NodeSettings)

@@ -1,5 +1,6 @@
 """The commands that learn or classify: demo, run, train, push and simulate."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,12 @@ from quietnode.cli.flags import FILE, Flags
 from quietnode.data import Dataset, read_dataset, read_test_set
 from quietnode.data.split import TEST_PERCENT
 from quietnode.demo import scenarios as demos
+from quietnode.errors import InputError
 from quietnode.evaluate import run as jobs
 from quietnode.evaluate import simulate as rehearsal
+from quietnode.evaluate.alarms import check_truth
 from quietnode.evaluate.outcome import Outcome
+from quietnode.evaluate.parity import Parity
 from quietnode.evaluate.simulation import Simulation
 from quietnode.files import check_outputs, write_atomically
 from quietnode.hardware.profiles import BOARDS, DEFAULT_BOARD
@@ -34,29 +38,44 @@ _TEST = click.option(
 @flags.FlagGroup.of(ModelChoice)
 @click.command()
 @click.option("--field", is_flag=True, help="Deploy a node and hear it through a base station.")
-def demo(field: bool, model: str | None, **given: Any) -> int:
-    """See it all work, on synthetic mains data."""
+@click.option(
+    "--watch", is_flag=True, help="Let a node learn a pump's normal, and find its faults."
+)
+def demo(field: bool, watch: bool, model: str | None, **given: Any) -> int:
+    """See it all work, on synthetic data."""
     _check_outputs(given)
+    if watch and (field or model):
+        raise InputError("--watch is a demo of its own, without --field or --model")
     model = model or ModelChoice().model
-    if not field:
-        with flags.board_from(given) as board:
-            return _present(demos.demo(board, model), given)
     virtual_board = {
         "port": given["port"] or DEFAULT_PORT,
         "image": given["image"],
         "board": given["profile"],
+        "progress": terminal.progress_bar,
     }
-    found = demos.field_demo(model, **virtual_board, progress=terminal.progress_bar)
+    if not (field or watch):
+        with flags.board_from(given) as board:
+            status = _present(demos.demo(board, model), given)
+        if not given["json"]:
+            click.echo("\nAnd with no model at all, as `quietnode demo --watch` shows in full:\n")
+            terminal.show_table(text.record_table(demos.watch_demo().summary()))
+        return status
+    found = demos.watch_demo(**virtual_board) if watch else demos.field_demo(model, **virtual_board)
     _save(found.outcome, given)
-    return 0 if _show(found, given)["field"]["stream_matches"] else _MISMATCH
+    summary = _show(found, given)
+    return _status(found.parity) if summary["field"]["stream_matches"] else _MISMATCH
 
 
 @flags.JSON
 @flags.NODE
+@flags.ALARM
 @flags.MISSING
+@flags.TRUTH
+@flags.FEATURES
+@flags.NORMAL
 @click.command()
 @click.argument("data", type=FILE)
-@click.option("--load", "model", type=FILE, required=True, help="The model file to deploy.")
+@click.option("--load", "model", type=FILE, help="The model file to deploy.")
 @click.option("--port", "-p", type=click.Choice(("sim", "emu")), default=DEFAULT_PORT)
 @click.option("--image", type=FILE, help="MicroPython's RPI_PICO .uf2, for emu.")
 @click.option(
@@ -65,25 +84,34 @@ def demo(field: bool, model: str | None, **given: Any) -> int:
 @click.option("--loss", type=flags.Number(0, 1), default=0, help="The share of packets lost.")
 @click.option("--seed", type=int, default=0, help="Decides which packets are lost.")
 @click.option("--capture", type=FILE, help="Write what the receiver heard to this file.")
+@click.option("--save", type=FILE, help="Write the model, such as the one that the node learned.")
 @click.option("--report", type=FILE, help="Write an HTML report.")
-def simulate(data: Path, model: Path, capture: Path | None, **given: Any) -> None:
+def simulate(data: Path, model: Path | None, capture: Path | None, **given: Any) -> int:
     """Play a recording through a deployed node.
 
     DATA has the model's features, a row per sample, or with --sensor adc a waveform. A virtual
     board boots, samples, sleeps and sends, and a station listens. Neither is one of yours.
     """
-    check_outputs([capture, given["report"]], [data, model, *flags.named_files(given)])
+    check_outputs(
+        [capture, given["report"], given["save"]], [data, model, *flags.named_files(given)]
+    )
     found = rehearsal.simulate(
         data,
         model,
         board=given["profile"],
         progress=terminal.progress_bar,
-        **{name: given[name] for name in ("port", "image", "loss", "seed", "missing")},
+        **{name: given[name] for name in ("port", "image", "loss", "seed", "missing", "truth")},
+        **flags.NORMAL.pick(given),
+        **flags.FEATURES.pick(given),
+        **flags.ALARM.pick(given),
         **flags.node_changes(given),
     )
     if capture:
         write_atomically(capture, found.capture)
+    if given["save"]:
+        found.outcome.model.save(given["save"])
     _show(found, given)
+    return _status(found.parity)
 
 
 @flags.JSON
@@ -91,6 +119,7 @@ def simulate(data: Path, model: Path, capture: Path | None, **given: Any) -> Non
 @flags.NODE
 @flags.MODEL
 @flags.MISSING
+@flags.TRUTH
 @flags.DATA
 @flags.BOARD
 @click.command()
@@ -118,21 +147,28 @@ def run(training: Path, test: Path | None, corrupt_weight: int | None, **given: 
 @flags.OUTPUT
 @flags.MODEL
 @flags.MISSING
+@flags.TRUTH
+@flags.NORMAL
 @flags.DATA
 @click.command()
 @click.argument("training", metavar="TRAIN", type=FILE)
 @_TEST
+@click.option("--period", type=flags.Number(1e-6), help="Seconds between rows, for alarms a day.")
 def train(training: Path, test: Path | None, **given: Any) -> int:
     """Learn the same model without a board."""
-    return _present(
-        jobs.train(*_read(training, test, given), progress=terminal.progress_bar), given
-    )
+    normal = flags.NORMAL.pick(given)
+    if normal and not given["label"]:
+        given["no_label"] = True
+    outcome = jobs.train(*_read(training, test, given), **normal, progress=terminal.progress_bar)
+    return _present(outcome, given)
 
 
 @flags.JSON
 @flags.OUTPUT
 @flags.NODE
+@flags.ALARM
 @flags.MISSING
+@flags.TRUTH
 @flags.BOARD
 @click.command()
 @click.argument("data", type=FILE)
@@ -142,7 +178,7 @@ def push(data: Path, **given: Any) -> int:
     Checks parity too. Report settings default to those stored with the model.
     """
     _check_outputs(given, data)
-    changes = flags.node_changes(given)
+    changes = flags.node_changes(given) | flags.ALARM.pick(given) | flags.TRUTH.pick(given)
     with flags.board_from(given) as board:
         outcome = jobs.push(board, data, missing=given["missing"], **changes)
     return _present(outcome, given)
@@ -161,10 +197,13 @@ def _read(
         data = read_dataset(
             training,
             missing=missing,
+            truth=given["truth"],
             keep_constant=bool(choices.filter),
             **flags.DATA.pick(given),
         )
-    return data, read_test_set(test, data, missing) if test else None, choices
+    test_data = read_test_set(test, data, missing, given["truth"]) if test else None
+    check_truth(test_data or data, given["truth"])
+    return data, test_data, choices
 
 
 def _save(outcome: Outcome, given: Flags) -> None:
@@ -199,8 +238,12 @@ def _show(found: Outcome | Simulation, given: Flags) -> text.Summary:
 
 def _present(outcome: Outcome, given: Flags) -> int:
     _save(outcome, given)
-    _show(outcome, given)
-    if outcome.board and (mismatch := outcome.board.parity.first_mismatch):
+    _show(replace(outcome, period_s=given.get("period")), given)
+    return _status(outcome.board.parity if outcome.board else None)
+
+
+def _status(parity: Parity | None) -> int:
+    if parity and (mismatch := parity.first_mismatch):
         click.echo(f"Error: parity failed: {terminal.printable(mismatch)}", err=True)
         return _MISMATCH
     return 0

@@ -14,14 +14,15 @@ from quietnode.node import export as library
 
 
 @flags.JSON
+@flags.ALARM
 @click.command()
 @click.argument("model", type=FILE)
 @click.argument("folder", type=FILE)
 @click.option("--board", default=DEFAULT_BOARD, help=f"{', '.join(BOARDS)} or a .toml.")
 @click.option("--reporter", is_flag=True, help="Add the modules that turn results into packets.")
-def export(model: Path, folder: Path, board: str, reporter: bool, json: bool) -> None:
+def export(model: Path, folder: Path, board: str, reporter: bool, json: bool, **alarm: Any) -> None:
     """Write a mip package, to use a model in your own program."""
-    sizes = library.export(model, folder, board=board, reporter=reporter)
+    sizes = library.export(model, folder, board=board, reporter=reporter, **alarm)
     if json:
         terminal.show_json({"files": sizes})
         return

@@ -23,6 +23,7 @@ def from_arrays(
     *,
     features: Sequence[str] | None = None,
     task: Task = "auto",
+    truth: ArrayLike | None = None,
 ) -> Dataset:
     """Every row and column of `values`, shaped (samples, features). Gaps are refused."""
     readings = _readings(values)
@@ -31,6 +32,10 @@ def from_arrays(
     if len(names) != width or len(set(names)) != width:
         raise InputError(f"{_SOURCE}: {width} columns; pass as many different names in features")
     dataset = Dataset(_SOURCE, names, readings, np.arange(1, rows + 1))
+    if truth is not None:
+        if np.shape(truth) != (rows,) or np.asarray(truth).dtype.kind not in "biuf":
+            raise InputError(f"{_SOURCE}: pass truth as one number or bool for each of {rows} rows")
+        dataset = replace(dataset, truth=np.not_equal(truth, 0))
     if labels is None:
         return dataset
     dataset = replace(dataset, label="target", labels=_labels(labels, dataset.row_numbers, task))

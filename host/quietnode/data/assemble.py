@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from quietnode.data.cells import quoted
 from quietnode.data.columns import Columns
 from quietnode.data.dataset import Dataset
+from quietnode.data.labels import read_truth
+from quietnode.data.timing import period_of
 from quietnode.errors import InputError
 
 
@@ -17,6 +19,7 @@ def assemble(
     label: int | None,
     labels: NDArray | None,
     left_out: dict[str, str],
+    truth: int | None,
 ) -> Dataset:
     """`labels` is the label column already read, with NaN or "" for its gaps."""
     table = columns.table
@@ -52,6 +55,8 @@ def assemble(
         skipped=skipped,
         left_out=left_out,
         notes=tuple(notes),
+        truth=None if truth is None else read_truth(columns, truth)[kept],
+        period_s=period_of(columns, [at for at in range(len(table.names)) if at not in gaps]),
     )
 
 

@@ -24,6 +24,10 @@ class Dataset:
     left_out: dict[str, str] = field(default_factory=dict)
     #: One-line remarks for the user, such as where the first skipped row is.
     notes: tuple[str, ...] = ()
+    #: Whether each row is known to be a fault. It scores the alarms, and is never learned from.
+    truth: NDArray[np.bool_] | None = None
+    #: The seconds between rows, if the source has a time column that says.
+    period_s: float | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -40,6 +44,7 @@ class Dataset:
             values=self.values[rows],
             row_numbers=self.row_numbers[rows],
             labels=None if self.labels is None else self.labels[rows],
+            truth=None if self.truth is None else self.truth[rows],
         )
 
     def thinned(self, about: int) -> Self:

@@ -1,6 +1,7 @@
 """Converts a data set's real numbers and names to the integers that a board uses, and back."""
 
 import math
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -97,13 +98,21 @@ class Encoding:
 
     @property
     def meaning(self) -> "Encoding":
-        """A copy with only the classes or target range, which is enough to decode a result."""
-        return Encoding((), None, self.classes, self.target_range)
+        """A copy with only the names and the target range, which is enough to decode a packet."""
+        columns = tuple(Column(name, 0, 0, 0, 0) for name in self.features)
+        return Encoding(columns, None, self.classes, self.target_range)
 
-    def read(self, path: Path | str, missing: Sequence[str] = ()) -> Dataset:
+    def read(
+        self, path: Path | str, missing: Sequence[str] = (), truth: str | None = None
+    ) -> Dataset:
         """A file's rows, with its columns matched to these by name."""
         return read_like(
-            path, features=self.features, label=self.label, classes=self.classes, missing=missing
+            path,
+            features=self.features,
+            label=self.label,
+            classes=self.classes,
+            missing=missing,
+            truth=truth,
         )
 
     def error_value_notes(self, data: Dataset) -> Iterator[str]:
@@ -146,7 +155,9 @@ class Encoding:
         return values
 
     def to_json(self) -> bytes:
-        return msgspec.json.encode(self, enc_hook=plain)
+        # The model's id is a hash of the end of this text, so it changes with the features too.
+        digest = {"features_crc": zlib.crc32(msgspec.json.encode(self.features))}
+        return msgspec.json.encode(vars(self) | (digest if self.columns else {}), enc_hook=plain)
 
     @classmethod
     def from_json(cls, content: bytes) -> Self:

@@ -21,6 +21,7 @@ Task = Literal["auto", "classes", "value"]
 _MOST_CLASS_CODES = 20
 #: This bounds memory, because NumPy stores every row's label at the width of the longest.
 _MAX_CLASS_CHARACTERS = 100
+_HEALTHY = ("", "0", "false", "no", "none", "ok", "normal", "healthy", "good")
 
 
 def class_names(dataset: Dataset) -> tuple[str, ...]:
@@ -93,6 +94,16 @@ def read_classes(columns: Columns, index: int, known: Sequence[str] = ()) -> NDA
         for key, counts in spellings.items()
     }
     return np.array([names.get(key_of[cell], "") for cell in cells], np.str_)
+
+
+def read_truth(columns: Columns, index: int) -> NDArray[np.bool_]:
+    """Whether each row is marked as a fault. An empty cell is healthy."""
+    marks = np.strings.lower(read_classes(columns, index))
+    is_fault = ~np.isin(marks, _HEALTHY)
+    if is_fault.all() and len(set(marks.tolist())) > 1:
+        problem = f"cannot be told from a healthy row; mark those as {listed(_HEALTHY[1:])}"
+        raise columns.refusal(index, 0, problem)
+    return is_fault
 
 
 def _spelling(cell: str, decimal_mark: str) -> str:

@@ -12,7 +12,7 @@ from quietnode.data.cells import quoted
 from quietnode.data.columns import Columns
 from quietnode.data.dataset import Dataset
 from quietnode.data.labels import class_names, is_quantity, read_classes, unseen_class_notes
-from quietnode.data.names import find_name, label_like, listed
+from quietnode.data.names import find_column, find_name, label_like, listed
 from quietnode.data.roles import COUNTER, TIMESTAMP, reason_to_leave_out
 from quietnode.data.table import Table, read_table
 from quietnode.errors import InputError
@@ -25,6 +25,7 @@ def read_like(
     label: str | None,
     classes: Sequence[str] | None,
     missing: Sequence[str] = (),
+    truth: str | None = None,
 ) -> Dataset:
     """Read `features` in the order given, and `label` if the file has it.
 
@@ -49,21 +50,32 @@ def read_like(
         if label is not None:
             table.notes.append(f"no labels under {quoted(label)}, so predictions are not scored")
 
+    truth_index = None if truth is None else find_column(truth, table.names)
+    if truth_index in chosen:
+        raise InputError("--truth is never learned from, so it cannot be one of the features")
     used = {*chosen, label_index}
     left_out = {name: "not in the model" for i, name in enumerate(table.names) if i not in used}
-    dataset = assemble(columns, chosen, label_index, labels, left_out)
+    dataset = assemble(columns, chosen, label_index, labels, left_out, truth_index)
     notes = dataset.notes + unseen_class_notes(dataset, classes or ())
     label = None if labels is None else label
     return replace(dataset, features=tuple(features), label=label, notes=notes)
 
 
 def read_test_set(
-    path: str | PathLike[str], training: Dataset, missing: Sequence[str] = ()
+    path: str | PathLike[str],
+    training: Dataset,
+    missing: Sequence[str] = (),
+    truth: str | None = None,
 ) -> Dataset:
     """Read the columns that `training` has."""
     classes = class_names(training) or None
     return read_like(
-        path, features=training.features, label=training.label, classes=classes, missing=missing
+        path,
+        features=training.features,
+        label=training.label,
+        classes=classes,
+        missing=missing,
+        truth=truth,
     )
 
 

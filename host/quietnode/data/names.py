@@ -41,6 +41,12 @@ def find_name(wanted: str, names: Sequence[str]) -> int | None:
     return None
 
 
+def find_column(wanted: str, names: Sequence[str]) -> int | None:
+    """By its name, or else by its number from 1."""
+    index, numbers = find_name(wanted, names), [str(at + 1) for at in range(len(names))]
+    return numbers.index(wanted.strip()) if index is None and wanted.strip() in numbers else index
+
+
 def label_like(names: Sequence[str]) -> list[int]:
     """Indexes of the columns that are plainly named as labels, best first."""
     keys = [folded(name) for name in names]

@@ -14,6 +14,7 @@ _ERROR_CODE_RANGES, _ERROR_CODE_STEPS = 2, 20
 # A normal distribution has its middle three quarters in a third of its range.
 _CROWDED_SHARE = 0.15
 _OFF_CENTRE = 0.25
+_WIDE_GAP, _BINS = 0.5, 16
 
 
 def feature_range(values: NDArray, groups: Iterable[NDArray] = ()) -> tuple[float, float]:
@@ -73,6 +74,25 @@ def _without_outliers(ordered: NDArray) -> NDArray:
         nearest = distinct[np.argsort(np.abs(distinct - low))[:-1]]
         low, high = float(nearest.min()), float(nearest.max())
     return ordered[(ordered >= low - (high - low)) & (ordered <= high + (high - low))]
+
+
+def has_telling_gap(values: NDArray, classes: NDArray) -> bool:
+    """Whether a straight scale has a wide empty stretch, and already parts the classes as well.
+
+    Segments would then gain nothing, and would hide a sample in that stretch from the alarm.
+    """
+    ordered = np.sort(values)
+    if np.diff(ordered, append=ordered[-1]).max() < _WIDE_GAP * (ordered[-1] - ordered[0]):
+        return False
+
+    def majority_rows(edges: NDArray) -> int:
+        table = np.zeros((_BINS, classes.max() + 1), int)
+        np.add.at(table, (np.searchsorted(edges[1:-1], values), classes), 1)
+        return int(table.max(1).sum())
+
+    straight = majority_rows(np.linspace(ordered[0], ordered[-1], _BINS + 1))
+    even = majority_rows(np.quantile(ordered, np.linspace(0, 1, _BINS + 1), method="lower"))
+    return straight >= even - len(values) // 100
 
 
 def knots(values: NDArray, low: float, high: float) -> NDArray:

@@ -67,9 +67,9 @@ def bookkeeping_role(name: str, values: NDArray[np.float64]) -> str | None:
     is_whole = bool(np.all(values == np.round(values)))
     is_long = len(values) >= _FEW_ROWS
 
-    if _CLOCK_NAME.search(words) and (is_ordered or _is_epoch(values)):
+    if _CLOCK_NAME.search(words) and (is_ordered or epoch_unit_s(values)):
         return TIMESTAMP
-    if _is_epoch(values) and (is_regular or (is_ordered and words in ("t", "column1"))):
+    if epoch_unit_s(values) and (is_regular or (is_ordered and words in ("t", "column1"))):
         return TIMESTAMP
     if is_whole and _nearly_all(steps == 1):
         # An hour of the day also counts up, but over few values.
@@ -102,9 +102,10 @@ def _nearly_all(flags: NDArray[np.bool_]) -> bool:
     return bool(flags.mean() >= _NEARLY_ALL)
 
 
-def _is_epoch(values: NDArray[np.float64]) -> bool:
+def epoch_unit_s(values: NDArray[np.float64]) -> float | None:
+    """The unit in which these would be Unix times of this century, if there is one."""
     first, last = _EPOCH_RANGE
-    return any(
-        _nearly_all((values >= first * per_second) & (values <= last * per_second))
-        for per_second in (1, 1e3, 1e6, 1e9)
-    )
+    for unit in (1, 1e-3, 1e-6, 1e-9):
+        if len(values) and _nearly_all((values >= first / unit) & (values <= last / unit)):
+            return unit
+    return None

@@ -13,7 +13,7 @@ from quietnode.data.columns import Columns
 from quietnode.data.dataset import Dataset
 from quietnode.data.labels import Task, class_names, is_quantity, read_classes
 from quietnode.data.limits import MAX_FEATURES
-from quietnode.data.names import find_name, label_like, listed
+from quietnode.data.names import find_column, label_like, listed
 from quietnode.data.roles import CONSTANT, COUNTER, TIMESTAMP, only_rises, reason_to_leave_out
 from quietnode.data.table import Table, read_table
 from quietnode.errors import InputError
@@ -28,8 +28,13 @@ def read_dataset(
     missing: Sequence[str] = (),
     task: Task = "auto",
     keep_constant: bool = False,
+    truth: str | None = None,
 ) -> Dataset:
-    """Read a text table, workbook or .npy file to learn from. Columns go by name or number."""
+    """Read a text table, workbook or .npy file to learn from. Columns go by name or number.
+
+    `truth` names a column that marks the faults, if the file has it. There is then no label unless
+    one is named.
+    """
     if no_label and label is not None:
         raise InputError("--label and --no-label contradict each other; pass one of them")
 
@@ -49,8 +54,16 @@ def read_dataset(
     columns = Columns(read_table(Path(path), refuse_wide_table), missing)
     table = columns.table
     named = [_named_column(table, name, "--features") for name in features or ()]
-    label_index = None if no_label else _label_column(columns, label, named)
+    has_no_label = no_label or (truth is not None and label is None)
+    label_index = None if has_no_label else _label_column(columns, label, named)
     left_out = _left_out(columns, label_index, named)
+    truth_index = None if truth is None else find_column(truth, table.names)
+    if truth_index is not None:
+        if truth_index in (label_index, *named):
+            raise InputError(
+                "--truth is never learned from, so it cannot be the label or a feature"
+            )
+        left_out[table.names[truth_index]] = "the truth"
     if keep_constant:
         left_out = {name: why for name, why in left_out.items() if why != CONSTANT}
     chosen = named or [
@@ -60,7 +73,7 @@ def read_dataset(
     ]
     _check_features(table, chosen, left_out)
     labels = None if label_index is None else read_labels(columns, label_index, task)
-    dataset = assemble(columns, chosen, label_index, labels, left_out)
+    dataset = assemble(columns, chosen, label_index, labels, left_out, truth_index)
     notes = label_notes(dataset) + (() if named else _rising_notes(dataset))
     return replace(dataset, notes=dataset.notes + notes)
 
@@ -87,10 +100,7 @@ def check_feature_count(source: str, count: int) -> None:
 
 
 def _named_column(table: Table, name: str, flag: str) -> int:
-    index = find_name(name, table.names)
-    numbers = [str(number) for number in range(1, len(table.names) + 1)]
-    if index is None and name.strip() in numbers:
-        index = int(name) - 1
+    index = find_column(name, table.names)
     if index is None:
         raise InputError(
             f"{table.source}: no column {quoted(name)}; give {flag} one of {listed(table.names)}"

@@ -1,4 +1,4 @@
-"""The whole product on synthetic mains data, with no files and no hardware."""
+"""The whole product on synthetic data, with no files and no hardware."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,6 +8,7 @@ import numpy as np
 from quietnode.board.board import Board
 from quietnode.data import Dataset, from_arrays
 from quietnode.demo.mains import ADC, mains_dataset, mains_waveform
+from quietnode.demo.pump import HEALTHY_ROWS, pump_log
 from quietnode.evaluate.outcome import Outcome
 from quietnode.evaluate.run import run, train
 from quietnode.evaluate.simulate import simulate
@@ -41,3 +42,10 @@ def field_demo(model: str, **virtual_board: Any) -> Simulation:
         waveform, trained.model, sensor="adc", period=10, heartbeat=10, **virtual_board
     )
     return replace(found, outcome=replace(found.outcome, notes=(NOTE,)))
+
+
+def watch_demo(**virtual_board: Any) -> Simulation:
+    """Leave a node without a model on a pump."""
+    found = simulate(pump_log(), learn_normal=HEALTHY_ROWS, **virtual_board)
+    note = "the data is synthetic: a pump that is warming up, knocks once, and then wears a bearing"
+    return replace(found, outcome=replace(found.outcome, notes=(note,)))

@@ -40,7 +40,7 @@ class Node:
         seconds, cycle_s = dict.fromkeys(PHASES, 0.0), 1 / self.board.clock_hz
         sample_cycles = costs.per_sample + self.features * costs.per_feature
         seconds["sampling"] = samples * settings.reading_s
-        seconds["computing"] = classify_s * (2 if settings.learn else 1) + cycle_s * (
+        seconds["computing"] = classify_s * (3 if settings.learn else 1) + cycle_s * (
             samples * sample_cycles + packets.total() * costs.per_packet
         )
         seconds["sending"] = self.sending_s(packets)

@@ -125,8 +125,10 @@ class EnergyModel:
         """For the kind of sleep that the settings ask for, or else the one that costs least."""
         settings.check()
         file_bytes = len(model.to_bytes()) + _NODE_SECTIONS_BYTES
-        if settings.learn and model.core.learner.forgets:
-            file_bytes += 512 * len(model.core.readings)
+        if settings.learn:
+            file_bytes += (
+                len(model.state) + 512 * len(model.core.readings) * model.core.learner.forgets
+            )
         light = Node(
             board, settings, "light", model.core.spec.features, len(model.state), file_bytes
         )

@@ -1,23 +1,27 @@
 """What a job found, and the summary that `--json` prints."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from quietcore.result import BLAME_BITS
 from quietcore.signals.scale import TOP_LEVEL
 from quietnode.board.client import Facts
 from quietnode.data import Dataset
 from quietnode.drawing import Chart
 from quietnode.energy.model import Energy
+from quietnode.evaluate.alarms import alarm_scores, alarm_warnings
 from quietnode.evaluate.importance import importances
-from quietnode.evaluate.parity import Parity, decode_stream
+from quietnode.evaluate.parity import Parity, as_reported, decode_stream
 from quietnode.evaluate.scores import class_scores, quantity_scores
 from quietnode.evaluate.search import Search
 from quietnode.files import csv_bytes, write_atomically
 from quietnode.learners import name_of, type_of
 from quietnode.report import charts
+from quietnode.settings import NodeSettings
 from quietnode.station.packets import Contents
 from quietnode.training.model import Predictions, TrainedModel
 
@@ -51,6 +55,8 @@ class Outcome:
     board: BoardRun | None = None
     #: The comparison by which `--model auto` chose.
     search: Search | None = None
+    #: The seconds between rows, if the user gave them.
+    period_s: float | None = None
 
     @property
     def score(self) -> dict[str, float | None]:
@@ -59,6 +65,14 @@ class Outcome:
 
     @cached_property
     def _scores(self) -> dict[str, Any]:
+        scores = self._label_scores()
+        if self.test.truth is None:
+            return scores
+        period_s = self.period_s or self.test.period_s or NodeSettings.period
+        alarms = alarm_scores(self.test.truth, self.predictions.unfamiliar, period_s)
+        return scores | {"alarms": alarms, "warnings": scores["warnings"] + alarm_warnings(alarms)}
+
+    def _label_scores(self) -> dict[str, Any]:
         truth, encoding = self.test.labels, self.model.encoding
         if truth is None or encoding.label is None:
             return {"warnings": []}
@@ -97,6 +111,8 @@ class Outcome:
             yield charts.confusion(encoding, self.test, self.predictions)
         elif "fvu" in self.score:
             yield charts.fit(self.test, self.predictions)
+        if self.test.truth is not None or encoding.label is None:
+            yield charts.alarms(self.test, self.predictions)
         yield charts.timeline(
             encoding, self.test, self.predictions, board.contents if board else []
         )
@@ -109,7 +125,6 @@ class Outcome:
     def summary(self) -> dict[str, Any]:
         model, train, test = self.model, self.train, self.test
         learner = model.core.learner
-        training_notes = (*train.notes, *model.encoding.error_value_notes(train)) if train else ()
         summary: dict[str, Any] = {
             "rows": {
                 "train": len(train) if train else 0,
@@ -120,6 +135,8 @@ class Outcome:
             "features": list(model.encoding.features),
             "label": model.encoding.label,
             "classes": list(model.encoding.classes or ()),
+            "drifting_features": model.drifting_features,
+            "blamed_features": self._blamed(),
             "left_out": train.left_out if train else {},
             **self._scores,
             "model": {
@@ -129,11 +146,27 @@ class Outcome:
                 "bytes": len(model.state),
                 "sha256": model.sha256,
             },
-            "notes": [*training_notes, *test.notes, *self.notes],
+            "notes": [*self._training_notes(), *test.notes, *self.notes],
             **({"search": self.search.summary()} if self.search else {}),
             **self._measures,
         }
         return summary | (self._board_summary(self.board) if self.board else {})
+
+    def _training_notes(self) -> Iterator[str]:
+        if train := self.train:
+            yield from train.notes
+            yield from self.model.encoding.error_value_notes(train)
+            if train.truth is not None and train.truth.any() and not train.label:
+                yield (
+                    f"{train.truth.sum():,} training rows are faults, and were learned as normal: "
+                    "train on healthy rows, as with --test or --learn-normal"
+                )
+
+    def _blamed(self) -> dict[str, int]:
+        """For how many unfamiliar rows each feature is most to blame, the commonest first."""
+        numbers = self.predictions.diagnoses[self.predictions.unfamiliar] % (1 << BLAME_BITS)
+        counts = Counter(numbers[numbers > 0].tolist()).most_common()
+        return {self.model.encoding.features[number - 1]: count for number, count in counts}
 
     def _board_summary(self, board: BoardRun) -> dict[str, Any]:
         name = board.energy.model.node.board.name
@@ -145,15 +178,19 @@ class Outcome:
             **self.radio_and_energy(board.contents, board.energy),
         }
 
-    def radio_and_energy(self, packets: list[Contents], energy: Energy) -> dict[str, Any]:
+    def radio_and_energy(
+        self, packets: list[Contents], energy: Energy, skipped: int = 0
+    ) -> dict[str, Any]:
+        """`skipped` is how many samples came before the test rows."""
         summary, encoding, deadband = energy.summary(), self.model.encoding, None
         if span := encoding.target_range:
             levels = energy.model.node.settings.deadband_levels(encoding)
             deadband = levels * (span[1] - span[0]) / TOP_LEVEL
-        decoded = decode_stream(packets, len(self.test))
+        decoded = decode_stream(packets, skipped + len(self.test))[skipped:]
+        results = as_reported(self.predictions.results, energy.model.node.settings.policy(encoding))
         summary["radio"] |= {
             "deadband": deadband,
             "merged": packets[-1].merged if packets else 0,
-            "stream_matches": decoded == self.predictions.results.tolist(),
+            "stream_matches": decoded == results,
         }
         return summary

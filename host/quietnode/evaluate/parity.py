@@ -3,12 +3,20 @@
 from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import zip_longest
+from types import SimpleNamespace
+from typing import cast
 
+import numpy as np
+from numpy.typing import NDArray
+
+from quietcore.formats.packet import HAS_VALUE
 from quietcore.identity import Identity
+from quietcore.model import Model
 from quietcore.policy import NEW_EVENTS
 from quietcore.reporter import Reporter
-from quietcore.result import STATUS_BITS, STATUS_MASK
+from quietcore.result import STATUS_BITS, STATUS_MASK, UNFAMILIAR
 from quietnode.board.client import Classified
 from quietnode.learners import type_of
 from quietnode.station.packets import Contents
@@ -35,6 +43,11 @@ class Parity:
     def compare_state(self, state: bytes, model: TrainedModel) -> None:
         self.compare(array("H", state), model.core.export(), lambda word: _name_word(model, word))
 
+    def compare_model(self, board: TrainedModel, cpython: TrainedModel) -> None:
+        """For a model that the board planned too."""
+        self.compare(board.packed_spec, cpython.packed_spec, lambda at: f"byte {at} of the spec")
+        self.compare_state(board.state, cpython)
+
     def compare_stream(
         self,
         board: Classified,
@@ -44,6 +57,7 @@ class Parity:
         key: bytes,
     ) -> None:
         results = cpython.results.tolist()
+        diagnoses = cpython.diagnoses.tolist()
         answers = zip(results, cpython.scores.tolist(), strict=True)
         self.compare(
             [_describe(*answer) for answer in board.answers],
@@ -52,21 +66,33 @@ class Parity:
         )
         self.compare(
             [packet.hex() for packet in board.packets],
-            [packet.hex() for packet in packets_for(results, policy, key)],
+            [packet.hex() for packet in packets_for(results, policy, key, diagnoses)],
             lambda index: f"packet {index}",
         )
 
 
-def packets_for(results: Sequence[int], policy: dict[str, int], key: bytes) -> list[bytes]:
+def packets_for(
+    results: Sequence[int], policy: dict[str, int], key: bytes, diagnoses: Sequence[int]
+) -> list[bytes]:
     """What a node sends for these results, with any event still unsent at the end."""
     reporter, packets = Reporter(Identity(0, key), **policy), list[bytes]()
     for position, result in enumerate(results, 1):
+        # This stands in for the model, of which a reporter asks only the present diagnosis.
+        diagnose = partial(int, diagnoses[position - 1])
+        reporter.model = cast(Model, SimpleNamespace(diagnose=diagnose))
         if reporter.observe_code(result) or (
             position == len(results) and reporter.tally[NEW_EVENTS]
         ):
             packets.append(reporter.packet())
             reporter.sent()
     return packets
+
+
+def as_reported(results: NDArray, policy: dict[str, int]) -> list[int]:
+    """The results in the form that a station reads them in."""
+    statuses = results & STATUS_MASK
+    is_bare = policy["status_only"] & (statuses <= UNFAMILIAR)
+    return np.where(is_bare, statuses - HAS_VALUE, results).tolist()
 
 
 def decode_stream(packets: Sequence[Contents], samples: int) -> list[int | None]:

@@ -7,12 +7,14 @@ from itertools import repeat
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from quietnode.board.virtual.wiring import RECORDING_REGISTER, Wiring
-from quietnode.data import Dataset, from_arrays
-from quietnode.data.encoding import Encoding
+from quietnode.data import Dataset, from_arrays, read_dataset
+from quietnode.data.encoding import Column, Encoding
 from quietnode.errors import InputError
+from quietnode.evaluate.alarms import check_truth
 from quietnode.hardware.profiles import BoardProfile
 from quietnode.hardware.sensors import SENSORS
 from quietnode.node.config import sources_of
@@ -41,6 +43,8 @@ def read(readings):
 class Playback:
     #: What the node's model gets, a row per sample.
     rows: Dataset
+    #: How those rows become the integers that travel to the board.
+    encoding: Encoding
     #: The ADC's counts, a row per window, if the recording is a waveform.
     windows: NDArray | None
 
@@ -48,30 +52,42 @@ class Playback:
     def of(
         cls,
         data: Dataset | Path | str,
-        encoding: Encoding,
+        encoding: Encoding | None,
         settings: NodeSettings,
+        features: Sequence[str],
         missing: Sequence[str],
+        truth: str | None,
     ) -> Self:
         """`data` has the model's features or, for the ADC, one column of counts."""
-        if not isinstance(data, Dataset):
-            data = _read(Path(data), encoding, settings.sensor == "adc", missing)
+        if isinstance(data, Dataset):
+            pass
+        elif encoding:
+            data = _read(Path(data), encoding, settings.sensor == "adc", missing, truth)
+        else:
+            data = read_dataset(
+                data, no_label=True, features=features, missing=missing, truth=truth
+            )
+        check_truth(data, truth)
+        if not encoding:
+            return cls(replace(data, label=None, labels=None), _every_digit(data), None)
         if data.features == encoding.features or settings.sensor != "adc" or len(data.features) > 1:
-            return cls(data, None)
-        features = window_features(data.values, settings.adc)
+            # This refuses rows with other features, before anything is built.
+            encoding.readings(data)
+            return cls(data, encoding, None)
+        values = window_features(data.values, settings.adc)
         rows = from_arrays(
-            features[:, sources_of(encoding, settings.adc.columns)], features=encoding.features
+            values[:, sources_of(encoding, settings.adc.columns)], features=encoding.features
         )
         labels = window_labels(data, settings.adc) if encoding.classes else None
         rows = replace(rows, source=data.source, label=encoding.label, labels=labels)
         counts = data.values[: len(rows) * settings.adc.window].astype(int)
-        return cls(rows, counts.reshape(len(rows), -1))
+        return cls(rows, encoding, counts.reshape(len(rows), -1))
 
-    def sensor(
-        self, encoding: Encoding, settings: NodeSettings, board: BoardProfile, folder: Path
-    ) -> str:
+    def sensor(self, settings: NodeSettings, board: BoardProfile, folder: Path) -> str:
         """The `--sensor` to load."""
         if self.windows is not None:
             return "adc"
+        encoding = self.encoding
         built_in = settings.sensor_config(board) if settings.sensor in SENSORS else None
         pause = (
             "built_in.read(ignored)" if built_in else f"sleep_us({round(1e6 * settings.reading_s)})"
@@ -92,7 +108,7 @@ class Playback:
         (folder / "recording.py").write_text(source, "utf-8")
         return str(folder / "recording.py")
 
-    def connect(self, wiring: Wiring, encoding: Encoding, starting: Callable[[], None]) -> None:
+    def connect(self, wiring: Wiring, starting: Callable[[], None]) -> None:
         """`starting` is called as each sample begins, and once more after the recording's end."""
 
         def numbers(table: NDArray) -> Iterator[int]:
@@ -103,14 +119,25 @@ class Playback:
             yield from repeat(0)
 
         if self.windows is None:
-            wiring.recording = numbers(encoding.readings(self.rows))
+            wiring.recording = numbers(self.encoding.readings(self.rows))
         else:
             wiring.analog = numbers(self.windows)
 
 
-def _read(path: Path, encoding: Encoding, may_be_waveform: bool, missing: Sequence[str]) -> Dataset:
+def _every_digit(data: Dataset) -> Encoding:
+    """All the digits that a board's floats hold, for a node that has yet to find its ranges."""
+    usual = np.quantile(abs(data.values), 0.99, axis=0)
+    largest = np.where(usual > 0, usual, abs(data.values).max(0))
+    exponents = np.floor(np.log10(2**24 / np.where(largest > 0, largest, 1))).clip(-30, 10)
+    pairs = zip(data.features, exponents.astype(int).tolist(), strict=True)
+    return Encoding(tuple(Column(name, 0, exponent, 0, 1) for name, exponent in pairs))
+
+
+def _read(
+    path: Path, encoding: Encoding, may_be_waveform: bool, missing: Sequence[str], truth: str | None
+) -> Dataset:
     try:
-        return encoding.read(path, missing)
+        return encoding.read(path, missing, truth)
     except InputError:
         for label in (encoding.label, "label", None) if may_be_waveform else ():
             with suppress(InputError):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from quietcore.cipher import KEY_BYTES
 from quietcore.formats import protocol
@@ -15,6 +16,7 @@ from quietnode.data import Dataset, hold_out
 from quietnode.data.encoding import Encoding
 from quietnode.energy.model import EnergyModel
 from quietnode.errors import InputError
+from quietnode.evaluate.alarms import check_truth
 from quietnode.evaluate.outcome import BoardRun, Outcome
 from quietnode.evaluate.parity import Parity
 from quietnode.evaluate.search import Search, search
@@ -23,7 +25,9 @@ from quietnode.node.file import NodeFile
 from quietnode.progress import Progress, silently
 from quietnode.settings import NodeSettings
 from quietnode.station.packets import Contents, ForgedError, Packet
+from quietnode.training.alarm import AlarmSettings
 from quietnode.training.model import TrainedModel
+from quietnode.training.normal import as_a_node, blank_model, check_enough_rows, normal_section
 from quietnode.training.options import AUTO, Options
 from quietnode.training.plan import Plan
 
@@ -35,9 +39,15 @@ def train(
     test: Dataset | None = None,
     options: Options | None = None,
     *,
+    learn_normal: int | None = None,
     progress: Progress = silently,
 ) -> Outcome:
-    """Learn on the host alone. Without `test`, 30% of the rows are held out."""
+    """Learn on the host alone. Without `test`, 30% of the rows are held out.
+
+    With `learn_normal`, it learns from that many rows as a node would, and tests on the rest.
+    """
+    if learn_normal is not None:
+        return _learn_normal(data, test, options or Options(), learn_normal, progress)
     data, test, notes = _split(data, test)
     plan, compared = _plan(data, options or Options(), lambda: None, progress)
     model = TrainedModel.learn(plan, progress)
@@ -67,7 +77,7 @@ def run(
     )
     settings = settings or NodeSettings()
     settings = settings.changed(battery_wh=battery_wh) if battery_wh else settings
-    trial = _Trial(board, plan.encoding, test, settings)
+    trial = _Trial(board, plan.encoding, plan.alarm, test, settings)
 
     def learn_and_classify(client: Client) -> tuple[int, _Evidence]:
         # A chip without a board file is refused now, rather than after training.
@@ -89,13 +99,16 @@ def push(
     data: Dataset | Path | str,
     *,
     missing: Sequence[str] = (),
-    **changes: object,
+    truth: str | None = None,
+    **changes: Any,
 ) -> Outcome:
     """Classify with the model that the board holds, under its settings with any `changes`."""
     held = board.work(stored_file)
     encoding = held.model.encoding
-    test = data if isinstance(data, Dataset) else encoding.read(data, missing)
-    trial = _Trial(board, encoding, test, held.settings.changed(**changes))
+    test = data if isinstance(data, Dataset) else encoding.read(data, missing, truth)
+    check_truth(test, truth)
+    alarm = AlarmSettings.taken_from(changes).over(held.model.alarm)
+    trial = _Trial(board, encoding, alarm, test, held.settings.changed(**changes))
 
     def classify(client: Client) -> tuple[NodeFile, _Evidence]:
         client.open_stored()
@@ -103,7 +116,7 @@ def push(
         return stored_file(client), trial.gather(client)
 
     held, evidence = board.work(classify)
-    return trial.judge(evidence, held.model, None, 0, ())
+    return trial.judge(evidence, held.model.with_alarm(alarm), None, 0, ())
 
 
 def _split(data: Dataset, test: Dataset | None) -> tuple[Dataset, Dataset, tuple[str, ...]]:
@@ -111,6 +124,22 @@ def _split(data: Dataset, test: Dataset | None) -> tuple[Dataset, Dataset, tuple
         return data, test, ()
     data, test, how = hold_out(data)
     return data, test, (how,)
+
+
+def _learn_normal(
+    data: Dataset, test: Dataset | None, options: Options, samples: int, progress: Progress
+) -> Outcome:
+    choices = dict(vars(options))
+    alarm = AlarmSettings.taken_from(choices)
+    if data.labels is not None or Options(**choices) != Options():
+        raise InputError("--learn-normal has no label, and no options but the alarm's")
+    blank = blank_model(data.features).with_alarm(alarm).to_bytes(normal_section(samples))
+    check_enough_rows(data, samples, test is None)
+    if test is None:
+        test = replace(data.take(slice(samples, None)), skipped=0, notes=())
+    data = data.take(slice(samples))
+    _, model = as_a_node(blank, data, False)
+    return Outcome(model, data, test, model.predict(test, progress))
 
 
 def _plan(
@@ -146,11 +175,12 @@ class _Trial:
         self,
         board: Board,
         encoding: Encoding,
+        alarm: AlarmSettings,
         test: Dataset,
         settings: NodeSettings,
     ) -> None:
         settings.check()
-        self._board, self._test = board, test
+        self._board, self._test, self._alarm = board, test, alarm
         self._settings = settings
         self._policy = self._settings.policy(encoding)
         self._readings = encoding.readings(test)
@@ -159,7 +189,8 @@ class _Trial:
 
     def gather(self, client: Client) -> _Evidence:
         rows = self._board.progress(self._readings, len(self._test), "Classifying on the board")
-        classified = client.classify((row.tolist() for row in rows), self._policy, self._key)
+        policy = self._policy | self._alarm.words()
+        classified = client.classify((row.tolist() for row in rows), policy, self._key)
         timed = self._readings[:_SEARCHES_TIMED].tolist()
         search_us = client.time_search(timed) / len(timed)
         return _Evidence(client.facts, classified, search_us, client.read_state())
@@ -210,4 +241,7 @@ class _Trial:
             board.retries,
             board.restarts,
         )
-        return Outcome(model, data, test, model.interpret(classified.answers), notes, on_board)
+        # A board's diagnoses show only in its packets, which the parity check has compared.
+        answers = zip(classified.answers, expected.diagnoses.tolist(), strict=True)
+        predictions = model.interpret((*answer, diagnosis) for answer, diagnosis in answers)
+        return Outcome(model, data, test, predictions, notes, on_board)

@@ -6,13 +6,15 @@ import time
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from quietcore.classifier import Classifier
+from quietnode_firmware.quietfw import MODEL
+
+from quietcore.formats.modelfile import NORMAL
 from quietcore.formats.packet import FRAMING_BYTES
-from quietcore.model import NOVELTY
 from quietnode.board.board import DEFAULT_PORT, Board
 from quietnode.board.flashing import firmware_files
 from quietnode.board.virtual.emulator import find_image
@@ -22,16 +24,20 @@ from quietnode.energy.estimate import Node
 from quietnode.energy.model import EnergyModel
 from quietnode.errors import BoardError, InputError
 from quietnode.evaluate.outcome import Outcome
+from quietnode.evaluate.parity import Parity
 from quietnode.evaluate.playback import Playback
 from quietnode.evaluate.simulation import Delivery, Simulation
 from quietnode.hardware.profiles import DEFAULT_BOARD, board_profile, radio_profile
 from quietnode.node.deploy import load
 from quietnode.node.file import NodeFile
 from quietnode.progress import Progress, silently
+from quietnode.settings import NodeSettings
 from quietnode.station.packets import ForgedError, Packet
 from quietnode.station.registry import Registry
 from quietnode.station.station import Station
-from quietnode.training.model import Predictions, TrainedModel
+from quietnode.training.alarm import AlarmSettings
+from quietnode.training.model import TrainedModel
+from quietnode.training.normal import as_a_node, blank_model, check_enough_rows, normal_section
 
 if TYPE_CHECKING:
     from quietnode.board.virtual.pico import Pico
@@ -44,8 +50,11 @@ _PATIENCE_S = 30
 
 def simulate(
     data: Dataset | Path | str,
-    model: NodeFile | TrainedModel | Path | str,
+    model: NodeFile | TrainedModel | Path | str | None = None,
     *,
+    learn_normal: int | None = None,
+    features: Sequence[str] = (),
+    truth: str | None = None,
     port: str = DEFAULT_PORT,
     board: str | None = None,
     image: Path | str | None = None,
@@ -56,34 +65,45 @@ def simulate(
     **changes: Any,
 ) -> Simulation:
     """`changes` are as for `load`. The board and the registry are temporary ones of its own."""
-    file = NodeFile.of(model)
-    settings, encoding = file.settings.changed(**changes), file.model.encoding
+    if (model is None) == (learn_normal is None) or (model is not None and features):
+        raise InputError("give either a model with --load, or --learn-normal and any --features")
+    alarm, given = AlarmSettings.taken_from(changes), None if model is None else NodeFile.of(model)
+    settings = (given.settings if given else NodeSettings()).changed(**changes)
+    encoding = given.model.encoding if given else None
+    playback = Playback.of(data, encoding, settings, features, missing, truth)
+    rows = playback.rows
+    if not given:
+        given = NodeFile(blank_model(rows.features), normal_section(learn_normal or 0))
+    file = replace(given, model=given.model.with_alarm(alarm))
+    learning = int.from_bytes(file.sections.get(NORMAL, b""), "little")
+    check_enough_rows(rows, learning, True)
     profile = board_profile(board) if board else settings.board or board_profile(DEFAULT_BOARD)
     energy = EnergyModel.of(profile, settings, file.model)
     _check(port, energy.node, loss)
     uf2 = find_image(image) if port == "emu" else None
-    playback = Playback.of(data, encoding, settings, missing)
-    # This refuses rows with other features, before anything is built.
-    encoding.readings(playback.rows)
+    content = file.model.to_bytes(file.sections)
+    answers, learned = as_a_node(content, rows, settings.learn, on_cpython=True)
+    watched = rows.take(slice(learning, None))
     outcome = Outcome(
-        file.model, None, playback.rows, _expected(file, playback.rows, settings.learn)
+        learned, None, watched, learned.interpret(answers), period_s=changes.get("period")
     )
 
     with ExitStack() as resources:
         folder = Path(resources.enter_context(tempfile.TemporaryDirectory()))
         registry = resources.enter_context(closing(Registry(folder / "nodes.sqlite")))
-        sensor = playback.sensor(encoding, settings, profile, folder)
+        sensor = playback.sensor(settings, profile, folder)
         node = _deploy(file, energy.node, sensor, folder / "flash", registry, uf2, resources)
-        starts_us, seconds = _play(node, playback, file.model, settings.period, progress)
-
-        deliveries = list(
-            _deliver(node.wiring, starts_us[: len(playback.rows) + 1], registry, loss, seed)
-        )
+        starts_us, seconds = _play(node, playback, settings.period, progress)
+        deliveries = list(_deliver(node.wiring, starts_us[: len(rows) + 1], registry, loss, seed))
+        parity = Parity() if learning and not settings.learn else None
+        if parity:
+            parity.compare_model(
+                TrainedModel.from_bytes(node.read_file(MODEL), "its model"), learned
+            )
     if not deliveries:
         raise BoardError("the node sent nothing")
-    packets = [delivery.packet for delivery in deliveries]
-    spent = energy.integrate(packets, len(playback.rows), seconds)
-    return Simulation(port, outcome, deliveries, spent, node.timeline.example)
+    spent = energy.integrate([delivery.packet for delivery in deliveries], len(rows), seconds)
+    return Simulation(port, outcome, deliveries, spent, node.timeline.example, learning, parity)
 
 
 def _deliver(
@@ -112,17 +132,6 @@ def _check(port: str, node: Node, loss: float) -> None:
     modem = node.settings.modem_name(radio_profile(node.settings.radio))
     if port == "emu" and (node.board.chip, modem) != ("RP2040", "uart"):
         raise InputError("--port emu is a Pico with a UART modem: use --port sim for this node")
-
-
-def _expected(file: NodeFile, rows: Dataset, learns: bool) -> Predictions:
-    """The node's results, from the same library on CPython."""
-    with tempfile.TemporaryDirectory() as folder:
-        file.save(Path(folder) / "model")
-        classifier, answers = Classifier.open(str(Path(folder) / "model"), learns), []
-    for readings in rows.values.tolist():
-        result = (classifier.learn if learns else classifier.classify)(readings)
-        answers.append((result.code, classifier.model.verdict[NOVELTY]))
-    return file.model.interpret(answers)
 
 
 def _deploy(
@@ -171,7 +180,6 @@ def _deploy(
 def _play(
     node: "SimulatedBoard | Pico",
     playback: Playback,
-    model: TrainedModel,
     period_s: float,
     progress: Progress,
 ) -> tuple[list[float], dict[str, float]]:
@@ -183,7 +191,7 @@ def _play(
         if len(starts_us) in (1, samples + 1):
             timelines.append(node.timeline.seconds())
 
-    playback.connect(node.wiring, model.encoding, starting)
+    playback.connect(node.wiring, starting)
     step = samples // _PROGRESS_STEPS + 1
     goals = [*range(step, samples, step), samples]
 

@@ -12,10 +12,12 @@ from quietcore.formats.packet import FRAMING_BYTES
 from quietcore.identity import Identity
 from quietcore.policy import REPORTED
 from quietcore.reporter import Reporter
-from quietcore.result import STATUS_BITS, STATUS_MASK, STATUS_NAMES
+from quietcore.result import LEARNING, STATUS_BITS, status_name
 from quietnode.drawing import Chart
 from quietnode.energy.model import Energy
+from quietnode.evaluate.alarms import runs_of
 from quietnode.evaluate.outcome import Outcome
+from quietnode.evaluate.parity import Parity
 from quietnode.files import write_atomically
 from quietnode.report import charts, field_charts
 from quietnode.report.field_charts import State
@@ -49,6 +51,14 @@ class Simulation:
     energy: Energy
     #: The phases of one wake, and the microseconds of each.
     wake: list[tuple[str, float]]
+    #: The samples from which the node learned what is normal. The outcome starts after them.
+    learning: int
+    #: Of the model that it learned, against CPython's.
+    parity: Parity | None
+
+    @property
+    def samples(self) -> int:
+        return self.learning + len(self.outcome.test)
 
     @property
     def records(self) -> list[Record]:
@@ -63,13 +73,15 @@ class Simulation:
     def node_states(self) -> list[State]:
         """After each sample: the result that the node stands by, past its debounce and deadband."""
         encoding, states = self.outcome.model.encoding, []
-        reporter = Reporter(Identity(0, b""), **self.energy.model.node.settings.policy(encoding))
-        for result in self.outcome.predictions.results.tolist():
+        policy = self.energy.model.node.settings.policy(encoding)
+        reporter = Reporter(Identity(0, b""), **policy)
+        for result in [LEARNING] * self.learning + self.outcome.predictions.results.tolist():
             reporter.observe_code(result)
             states.append(reporter.tally[REPORTED])
         values = encoding.meanings(np.array(states) >> STATUS_BITS).tolist()
         return [
-            (value, STATUS_NAMES[s & STATUS_MASK]) for value, s in zip(values, states, strict=True)
+            (None if policy["status_only"] or state == LEARNING else value, status_name(state))
+            for value, state in zip(values, states, strict=True)
         ]
 
     @cached_property
@@ -79,14 +91,11 @@ class Simulation:
         state: State = (None, "unheard")
         return [
             state := (heard[sample].result, heard[sample].status) if sample in heard else state
-            for sample in range(len(self.outcome.test))
+            for sample in range(self.samples)
         ]
 
     def summary(self) -> dict[str, Any]:
-        # Each alarm is a run of unfamiliar samples, from its first to just past its last.
-        edges = np.flatnonzero(
-            np.diff(self.outcome.predictions.unfamiliar, prepend=False, append=False)
-        )
+        edges = self.learning + runs_of(self.outcome.predictions.unfamiliar).ravel()
         recorded = [
             record.position
             for record in self.records
@@ -96,11 +105,15 @@ class Simulation:
         pairs = zip(self.node_states, self.station_states, strict=True)
         wrong = sum(ours != theirs for ours, theirs in pairs)
         packets = [delivery.contents for delivery in self.deliveries]
-        summary = self.outcome.summary() | self.outcome.radio_and_energy(packets, self.energy)
+        summary = self.outcome.summary() | self.outcome.radio_and_energy(
+            packets, self.energy, self.learning
+        )
+        summary |= {"parity": asdict(self.parity)} if self.parity else {}
         return summary | {
             "board": {"kind": self.kind, "name": self.energy.model.node.board.name},
             "field": {
-                "samples": len(self.outcome.test),
+                "samples": self.samples,
+                "learning_samples": self.learning,
                 "sent": len(self.deliveries),
                 "received": sum(not delivery.is_lost for delivery in self.deliveries),
                 "wrong_samples": wrong,
@@ -121,6 +134,9 @@ class Simulation:
 
     def _charts(self) -> Iterator[Chart]:
         lost = [delivery.sample for delivery in self.deliveries if delivery.is_lost]
-        yield field_charts.states(self.outcome.test, self.node_states, self.station_states, lost)
+        test = self.outcome.test
+        if test.truth is not None or not self.outcome.model.encoding.label:
+            yield charts.alarms(test, self.outcome.predictions)
+        yield field_charts.states(test, self.node_states, self.station_states, lost)
         yield field_charts.wake(self.wake, self.energy.model)
         yield charts.energy(self.energy)

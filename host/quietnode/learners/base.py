@@ -52,6 +52,8 @@ class Blueprint:
     sorts_features: bool = False
     #: Whether a skewed feature should be scaled in segments, which spreads its rows out.
     bends_features: bool = False
+    #: Above 0, the rows are a machine's log, and a running mean of 2^this is watched too.
+    smoothing_bits: int = 0
 
     @property
     def kind(self) -> int:

@@ -11,9 +11,16 @@ from numpy.typing import NDArray
 
 from quietcore.learners import TRAILER_WORDS
 from quietcore.learners.som import MAX_SIDE, SETTINGS, Som, stride_for
-from quietcore.learners.som_schedule import GAUSSIAN, ONE_RING, RECTANGULAR, TRIANGULAR
+from quietcore.learners.som_schedule import (
+    GAUSSIAN,
+    ONE_RING,
+    RECTANGULAR,
+    STEPS_PER_NEURON,
+    TRIANGULAR,
+)
 from quietcore.learners.som_update import HEX, RECT4, RECT8
 from quietcore.model import MAX_MODEL_BYTES
+from quietcore.watch_plan import USUAL_SMOOTHING_BITS, neurons_for
 from quietnode.choices import choice, parse_size
 from quietnode.data import Dataset
 from quietnode.data.encoding import Encoding
@@ -31,7 +38,7 @@ TOPOLOGIES = {"rect4": RECT4, "rect8": RECT8, "hex": HEX}
 NEIGHBOURHOODS = {"triangular": TRIANGULAR, "rectangular": RECTANGULAR, "gaussian": GAUSSIAN}
 
 # Default lengths of training: about this many steps, in at most this many whole epochs.
-_STEPS_PER_NEURON, _ORDERING_EPOCHS = 120, 100
+_ORDERING_EPOCHS = 100
 _TUNING_STEPS, _TUNING_EPOCHS = 60_000, 100
 # The relevance rate for that many steps. Longer training has a lower one, for the same effect.
 _RELEVANCE_RATE = 40
@@ -40,7 +47,6 @@ _RELEVANCE_RATE = 40
 _NEURONS_PER_ROOT = 0.75
 _LEAST_PER_CLASS = 3
 _USUAL_BYTES = 8704
-_UNLABELLED_NEURONS = 64
 
 _Radius = Annotated[float, Meta(ge=0, le=MAX_SIDE)]
 
@@ -57,6 +63,11 @@ class SomOptions(LearnerOptions):
     )
     radius: _Radius | None = choice(None, "SOM: first radius. By default, half the longer side.")
     final_radius: _Radius = choice(0, "SOM: last radius; 0.25 draws a smoother map.")
+    smoothing: Literal[1, 2, 4, 8, 16, 32, 64] = choice(
+        1 << USUAL_SMOOTHING_BITS,
+        "SOM without labels: samples in the running mean that finds small lasting shifts. "
+        "Use 1 if the rows are not in time order.",
+    )
 
 
 class SomType(LearnerType):
@@ -70,7 +81,7 @@ class SomType(LearnerType):
             )
         (width, height), rows = options.map or _size_for(data, options.max_bytes), len(data)
         epochs = options.epochs or epochs_for(
-            _STEPS_PER_NEURON * width * height, rows, _ORDERING_EPOCHS
+            STEPS_PER_NEURON * width * height, rows, _ORDERING_EPOCHS
         )
         tuning = min(
             epochs_for(_TUNING_STEPS, rows, _TUNING_EPOCHS), options.epochs or _TUNING_EPOCHS
@@ -132,7 +143,7 @@ class SomType(LearnerType):
 
 def _size_for(data: Dataset, max_bytes: int | None) -> tuple[int, int]:
     """The largest map, about square, that the rows can train and the bytes allow."""
-    features, wanted = len(data.features), _UNLABELLED_NEURONS
+    features, wanted = len(data.features), neurons_for(len(data))
     neuron_bytes, other_bytes = 2 * stride_for(features), 2 * TRAILER_WORDS
     if data.labels is not None:
         neuron_bytes, other_bytes = neuron_bytes + 2, other_bytes + 2 * features
@@ -168,7 +179,12 @@ def _blueprint(
     )
     # The winner search gives up on a neuron soonest if the most varied features come first.
     return Blueprint(
-        "som", ordering_steps, settings, sorts_features=True, bends_features=tuning_steps > 0
+        "som",
+        ordering_steps,
+        settings,
+        sorts_features=True,
+        bends_features=tuning_steps > 0,
+        smoothing_bits=0 if tuning_steps else options.smoothing.bit_length() - 1,
     )
 
 

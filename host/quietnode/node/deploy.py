@@ -2,7 +2,7 @@
 
 import errno
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from quietcore.formats import modelfile
-from quietcore.learners.reservoir import Reservoir
+from quietcore.learners.reservoir import ROWS, Reservoir
 from quietnode.board.board import Board
 from quietnode.board.client import FULL_FLASH, FULL_FLASH_CURE, Client
 from quietnode.board.link import RejectedError
@@ -24,18 +24,23 @@ from quietnode.hardware.sensors import SENSORS
 from quietnode.home import home_folder
 from quietnode.node.enrolment import Enrolment
 from quietnode.node.file import NodeFile
-from quietnode.node.preflight import preflight
+from quietnode.node.preflight import OpenSensor, preflight
 from quietnode.node.record import read_plugin
 from quietnode.settings import NodeSettings
 from quietnode.station.registry import Registry
+from quietnode.training.alarm import AlarmSettings
 from quietnode.training.model import TrainedModel
+from quietnode.training.normal import blank_model, normal_section
 
 # What the field loop's modules and a radio's driver add to the heap, with room to spare.
 _FIELD_CODE_BYTES = 20_000
+# One feature's kept samples, as floats, sorted, and as integers; and the code that trains.
+_LEARNING_NORMAL_BYTES = 36_000
 
 
 @dataclass(frozen=True)
 class Loaded:
+    model: TrainedModel
     settings: NodeSettings
     #: The node's number; None without a sensor, as it then sends nothing.
     node: int | None
@@ -56,9 +61,11 @@ def pull(board: Board) -> NodeFile:
 
 def load(
     board: Board,
-    source: NodeFile | TrainedModel | Path | str,
+    source: NodeFile | TrainedModel | Path | str | None = None,
     *,
-    replay: Dataset | None = None,
+    learn_normal: int | None = None,
+    features: Sequence[str] = (),
+    replay: Dataset | Path | str | None = None,
     name: str | None = None,
     replace: str | int | None = None,
     new_key: bool = False,
@@ -68,58 +75,74 @@ def load(
 ) -> Loaded:
     """Store a model on the board. With a sensor, the node then works alone from each boot.
 
+    Without a `source`, the board keeps its model or, with `learn_normal`, learns one from that many
+    samples of its sensor's columns, or of those in `features`.
+
     Settings are the file's, or else the board's present ones, with `changes` to any field of
-    `NodeSettings` or `AdcSettings`. `replay` rows seed the reservoir of a node that learns.
+    `NodeSettings` or `AlarmSettings`. `replay` rows seed the reservoir of a node that learns.
     With `replace`, the board takes over that node's number and name, under a new key.
     """
-    file = NodeFile.of(source)
-    plugin = read_plugin(changes.get("sensor"))
+    if learn_normal is not None and source is not None:
+        raise InputError("--learn-normal starts without a model: leave out one or the other")
+    if features and learn_normal is None:
+        raise InputError("--features needs --learn-normal, as a trained model has its own")
+    given = None if source is None else NodeFile.of(source)
+    normal = None if learn_normal is None else normal_section(learn_normal)
+    alarm, plugin = AlarmSettings.taken_from(changes), read_plugin(changes.get("sensor"))
     if plugin:
         changes["sensor"] = Path(changes["sensor"]).name
-    sections = {tag: file.sections[tag] for tag in file.sections if tag == modelfile.RESERVOIR}
-    if replay:
-        sections[modelfile.RESERVOIR] = _reservoir_of(file.model, replay)
 
     def store(client: Client, known: Registry) -> Loaded:
         present = _present_file(client)
-        basis = file if modelfile.SETTINGS in file.sections or not present else present
+        file = given or (present if normal else stored_file(client))
+        basis = file if file and (modelfile.SETTINGS in file.sections or not present) else present
         own_board = {"board": board.named_profile} if board.named_profile else {}
-        settings = basis.settings.changed(**changes, **own_board)
-        stored, tested = dict(sections), None
-        if not settings.sensor and (name is not None or replace is not None):
-            raise InputError("only a node that sends has a name: give it a --sensor")
+        settings = (basis.settings if basis else NodeSettings()).changed(**changes, **own_board)
+        if not settings.sensor and (name is not None or replace is not None or normal):
+            needs = "learns what is normal" if normal else "has a name"
+            raise InputError(f"only a node that samples and sends {needs}: give it a --sensor")
+        sensor = None
         if settings.sensor:
             code = plugin or _trusted_plugin(settings, basis, present)
-            profile = board.profile(client.facts, settings.board)
-            tested = preflight(client, settings, file.model, code, profile, unit_check)
+            sensor = OpenSensor.of(
+                client, settings, code, board.profile(client.facts, settings.board)
+            )
+            if normal:
+                file = NodeFile(blank_model(sensor.named(features)), normal)
+        assert file
+        model = file.model.with_alarm(alarm)
+        model = model.with_alarm(model.alarm.over(present.model.alarm)) if present else model
+        kept = (modelfile.RESERVOIR, modelfile.NORMAL)
+        stored = {tag: file.sections[tag] for tag in kept if tag in file.sections}
+        if replay is not None:
+            stored[modelfile.RESERVOIR] = _reservoir_of(model, replay)
+        tested = preflight(client, settings, model, sensor, unit_check) if sensor else None
+        if sensor and tested:
             settings = tested.energy.node.settings
-            stored |= {modelfile.CONFIG: tested.config, modelfile.PLUGIN: code}
+            stored |= {modelfile.CONFIG: tested.config, modelfile.PLUGIN: sensor.plugin}
         stored[modelfile.SETTINGS] = msgspec.json.encode(settings)
 
         def track(pieces: range) -> Iterable[int]:
             return board.progress(pieces, len(pieces), "Storing the model")
 
-        given = changes.keys() & vars(settings).keys()
-        notes = _lost_settings(client, present, settings, given)
-        notes += _rescue_learning(present, file.model)
+        notes = _lost_settings(client, present, settings, changes.keys() & vars(settings).keys())
+        notes += _rescue_learning(present, model)
         if not tested:
-            client.write_file(file.model.to_bytes(stored), track)
+            client.write_file(model.to_bytes(stored), track)
             client.commit_file(0)
-            return Loaded(settings, None, notes)
-        has_new_names = not present or present.model.encoding.meaning != file.model.encoding.meaning
+            return Loaded(model, settings, None, notes)
+        has_new_names = not present or present.model.encoding.meaning != model.encoding.meaning
         enrolment = Enrolment.plan(
             known, client.find_faults(), has_new_names, name, replace, new_key
         )
-        client.write_file(file.model.to_bytes(stored), track)
-        other_bytes = _FIELD_CODE_BYTES
-        if settings.learn and file.model.core.learner.forgets:
-            other_bytes += 4 * len(Reservoir(file.model.core).words)
+        client.write_file(model.to_bytes(stored), track)
+        other_bytes = _bytes_beside(model, settings)
         node = enrolment.carry_out(
-            file.model, settings, lambda: client.commit_file(other_bytes), client.set_identity
+            model, settings, lambda: client.commit_file(other_bytes), client.set_identity
         )
         if client.find_faults().flash_is_full:
             notes += (f"{FULL_FLASH}, which stops the node from sending: {FULL_FLASH_CURE}",)
-        return Loaded(settings, node, tested.notes + notes + enrolment.notes, tested.energy)
+        return Loaded(model, settings, node, tested.notes + notes + enrolment.notes, tested.energy)
 
     with nullcontext(registry) if registry else closing(Registry()) as opened:
         try:
@@ -130,11 +153,23 @@ def load(
             raise InputError(f"{FULL_FLASH}: {FULL_FLASH_CURE}") from None
 
 
+def _bytes_beside(model: TrainedModel, settings: NodeSettings) -> int:
+    """The RAM that a working node needs besides its model."""
+    needed = _FIELD_CODE_BYTES + _LEARNING_NORMAL_BYTES * (not model.is_trained)
+    if settings.learn:
+        # The anchor, and the rows that are kept for replay.
+        needed += (
+            len(model.state) + 4 * ROWS * len(model.core.readings) * model.core.learner.forgets
+        )
+    return needed
+
+
 def _rescue_learning(present: NodeFile | None, successor: TrainedModel) -> tuple[str, ...]:
     """Keep a copy of a model that has learned in the field, because it exists nowhere else."""
     if not present or present.model.sha256 == successor.sha256:
         return ()
-    if present.model.core.step <= sum(present.model.core.phases):
+    has_learned_normal = present.sections.get(modelfile.NORMAL) == b""
+    if present.model.core.step <= present.model.core.trained_at and not has_learned_normal:
         return ()
     path = home_folder("replaced") / f"{present.model.sha256[:12]}.qnm"
     present.save(path)
@@ -166,11 +201,13 @@ def _lost_settings(
     return (text,) if changed and present.settings.sensor else ()
 
 
-def _trusted_plugin(settings: NodeSettings, basis: NodeFile, present: NodeFile | None) -> bytes:
+def _trusted_plugin(
+    settings: NodeSettings, basis: NodeFile | None, present: NodeFile | None
+) -> bytes:
     """A model file from elsewhere must not get its code run: only the board's own is kept."""
     if settings.sensor in SENSORS:
         return b""
-    code = basis.sections.get(modelfile.PLUGIN)
+    code = basis.sections.get(modelfile.PLUGIN) if basis else None
     if not code or not present or code != present.sections.get(modelfile.PLUGIN):
         raise InputError(
             f"the model's sensor is the plug-in {settings.sensor!r}, and code inside a model file "
@@ -179,8 +216,9 @@ def _trusted_plugin(settings: NodeSettings, basis: NodeFile, present: NodeFile |
     return code
 
 
-def _reservoir_of(model: TrainedModel, data: Dataset) -> bytes:
-    encoding, reservoir = model.encoding, Reservoir(model.core)
+def _reservoir_of(model: TrainedModel, rows: Dataset | Path | str) -> bytes:
+    encoding, reservoir = model.encoding, Reservoir(model.core, model.core.learner.state)
+    data = rows if isinstance(rows, Dataset) else encoding.read(rows)
     if data.labels is None or (
         encoding.classes and not np.isin(data.labels, encoding.classes).all()
     ):

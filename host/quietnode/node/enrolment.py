@@ -79,13 +79,15 @@ class Enrolment:
     ) -> int:
         """Return the node's number. The registry learns each thing before the board does."""
         registry, own, number, name = self.registry, self.own, self.kept, self.name
+        # The host cannot know the hash of a model that the node is yet to learn.
+        sha256 = model.sha256 if model.is_trained else None
         if own:
-            registry.teach(own.number, model.encoding, model.sha256, is_sure=False)
+            registry.teach(own.number, model.encoding, sha256, is_sure=False)
         commit_model()
         if number is None:
             with registry.transaction():
                 number, key = registry.enrol(self.replaced.number if self.replaced else None)
-                registry.teach(number, model.encoding, model.sha256)
+                registry.teach(number, model.encoding, sha256)
             set_identity(number, key)
         elif not own:
             return number
@@ -96,8 +98,8 @@ class Enrolment:
                 if not self.replaced:
                     with registry.changing(own.number) as former:
                         name, former.name = name or former.name, None
-            registry.teach(number, model.encoding, model.sha256)
-            registry.note_load(number, model.sha256, settings.period_ms, settings.longest_silence_s)
+            registry.teach(number, model.encoding, sha256)
+            registry.note_load(number, sha256, settings.period_ms, settings.longest_silence_s)
             if name is not None:
                 registry.rename(number, name)
         return number

@@ -21,6 +21,7 @@ from quietnode.node.enrolment import Enrolment
 from quietnode.node.file import NodeFile
 from quietnode.settings import ReportSettings
 from quietnode.station.registry import Registry
+from quietnode.training.alarm import AlarmSettings
 from quietnode.training.model import TrainedModel
 
 _MANIFEST, _MODEL = "package.json", "model.qnm"
@@ -32,7 +33,7 @@ _MODEL_ON_BOARD = f"../{_MODEL}"
 _LIST_IMPORTS = """
 import sys
 from quietcore.classifier import Classifier
-Classifier.open(sys.argv[1], learn=True)
+Classifier.open(sys.argv[1], learn=True).model.diagnose()
 for name in sys.argv[2:]:
     __import__(name)
 print(*(name for name in sys.modules if name.partition(".")[0] == "quietcore"))
@@ -42,6 +43,7 @@ _REPORTER_MODULES = (
     "quietcore.cipher",
     "quietcore.identity",
     "quietcore.formats.reporter_state",
+    "quietcore.formats.migrations",
 )
 
 
@@ -58,6 +60,7 @@ def export(
     *,
     board: str = DEFAULT_BOARD,
     reporter: bool = False,
+    **alarm: Any,
 ) -> dict[str, int]:
     """Write a mip package; return the size of each file that it installs."""
     file, folder, architecture = (
@@ -66,7 +69,9 @@ def export(
         board_profile(board).architecture,
     )
     # A node's settings and plug-in stay behind, as a package may be published.
-    model = file.model.to_bytes(
+    if not file.model.is_trained:
+        raise InputError("the model has not finished learning, so there is nothing to export")
+    model = file.model.with_alarm(AlarmSettings().changed(**alarm)).to_bytes(
         {tag: file.sections[tag] for tag in file.sections.keys() & {RESERVOIR}}
     )
     files = {

@@ -20,14 +20,14 @@ class NodeFile:
     """A model, with what a node stores beside it."""
 
     model: TrainedModel
-    #: The sections that the file has of settings, plug-in and reservoir.
+    #: The sections that the file has of settings, plug-in, reservoir and learning what is normal.
     sections: dict[bytes, bytes]
 
     @classmethod
     def from_bytes(cls, content: bytes, name: str) -> Self:
         model = TrainedModel.from_bytes(content, name)
         reader = modelfile.ModelReader(BytesIO(content))
-        tags = (modelfile.SETTINGS, modelfile.PLUGIN, modelfile.RESERVOIR)
+        tags = (modelfile.SETTINGS, modelfile.PLUGIN, modelfile.RESERVOIR, modelfile.NORMAL)
         file = cls(model, {tag: reader.read(tag) for tag in tags if tag in reader.sections})
         try:
             file.settings  # noqa: B018 - decoding is the check.
@@ -42,7 +42,7 @@ class NodeFile:
     @cached_property
     def settings(self) -> NodeSettings:
         stored = msgspec.json.decode(self.sections.get(modelfile.SETTINGS, b"{}"), type=dict)
-        return NodeSettings().changed(**_migrated(stored))
+        return NodeSettings().changed(**_migrated(stored, self.model))
 
     @classmethod
     def of(cls, source: "NodeFile | TrainedModel | Path | str") -> "NodeFile":
@@ -54,7 +54,10 @@ class NodeFile:
         write_atomically(path, self.model.to_bytes(self.sections))
 
 
-def _migrated(settings: dict[str, Any]) -> dict[str, Any]:
+def _migrated(settings: dict[str, Any], model: TrainedModel) -> dict[str, Any]:
+    if settings and model.encoding.label is None:
+        # Before this setting existed, a map without labels always reported its neuron.
+        settings.setdefault("report_neuron", True)
     radio = settings.get("radio")
     if isinstance(radio, dict) and "modem" not in radio:
         # Release 0.1.0 chose the modem by the radio's name.

@@ -1,9 +1,11 @@
 """Try a node's sensor and radio before deployment, while a host can still hear what is wrong."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
-from quietnode.board.client import Client
+from quietnode.board.client import Client, SensorReading
 from quietnode.board.link import RejectedError
 from quietnode.board.virtual.silicon import lacks_adc
 from quietnode.data.encoding import Column, Encoding
@@ -33,26 +35,45 @@ class Tested:
     notes: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class OpenSensor:
+    """A sensor that has given a first reading on the board."""
+
+    board: BoardProfile
+    plugin: bytes
+    columns: list[str]
+    reading: SensorReading
+
+    @classmethod
+    def of(cls, client: Client, settings: NodeSettings, plugin: bytes, board: BoardProfile) -> Self:
+        columns, reading = open_sensor(client, settings, plugin, board)
+        if reading.duration_ms > _LONGEST_READING_MS:
+            raise InputError(
+                f"the sensor took {reading.duration_ms} ms to read, too near the watchdog's 8 s: "
+                f"keep it under {_LONGEST_READING_MS}"
+            )
+        return cls(board, plugin, columns, reading)
+
+    def named(self, features: Sequence[str]) -> Sequence[str]:
+        """These of its columns or, without any, all of them."""
+        if len(set(features or self.columns)) < len(features or self.columns):
+            raise InputError("two of the features have the same name: name each once")
+        return features or self.columns
+
+
 def preflight(
     client: Client,
     settings: NodeSettings,
     model: TrainedModel,
-    plugin: bytes,
-    board: BoardProfile,
+    sensor: OpenSensor,
     unit_check: bool,
 ) -> Tested:
-    encoding = model.encoding
-    columns, reading = open_sensor(client, settings, plugin, board)
-    if reading.duration_ms > _LONGEST_READING_MS:
-        raise InputError(
-            f"the sensor took {reading.duration_ms} ms to read, too near the watchdog's 8 s: "
-            f"keep it under {_LONGEST_READING_MS}"
-        )
+    encoding, board, columns, reading = model.encoding, sensor.board, sensor.columns, sensor.reading
     if settings.learn and reading.label is not None:
         _check_label(reading.label, encoding)
     sources = sources_of(encoding, columns)
     for column, source in zip(encoding.columns, sources, strict=True):
-        _check_reading(column, reading.values[source], unit_check)
+        _check_reading(column, reading.values[source], unit_check and model.is_trained)
 
     energy = EnergyModel.of(board, settings.changed(measured_sensor_ms=reading.duration_ms), model)
     if not energy.spares_the_flash():
@@ -72,8 +93,8 @@ def preflight(
         ) from None
 
     notes: tuple[str, ...] = ()
-    if sensor := SENSORS.get(settings.sensor):
-        notes = sensor.doubts(dict(zip(columns, reading.values, strict=True)), board)
+    if built_in := SENSORS.get(settings.sensor):
+        notes = built_in.doubts(dict(zip(columns, reading.values, strict=True)), board)
     elif energy.node.sleep == "deep" and not settings.deep_sleep:
         notes = (
             "deep sleep runs the plug-in afresh for each sample: pass --no-deep-sleep if it must "

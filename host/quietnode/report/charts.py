@@ -85,6 +85,27 @@ def timeline(
     return Chart("Timeline", "The test rows in order, with their errors and novelty.", figure)
 
 
+def alarms(test: Dataset, predictions: Predictions) -> Chart:
+    rows, novelty, strange = test.row_numbers, predictions.novelty, predictions.unfamiliar
+    figure = new_figure(3)
+    axes = figure.subplots()
+    if test.truth is not None:
+        axes.fill_between(
+            rows, test.truth, step="mid", color=_ORANGE, alpha=0.3, lw=0, label="true fault",
+            transform=axes.get_xaxis_transform(),
+        ).set_rasterized(True)  # fmt: skip
+    axes.plot(rows, novelty, color="0.35", lw=0.8, label="score", rasterized=True)
+    axes.plot(
+        rows[strange], novelty[strange], ".", ms=3, color=_RED, label="alarm", rasterized=True
+    )
+    axes.axhline(1, color=_RED, lw=0.8, ls="--", label="threshold")
+    axes.set_yscale("symlog", linthresh=2)
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.set(xlabel="row", ylabel="novelty", ylim=(0, None))
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False)
+    return Chart("Alarms", "The novelty score, in multiples of the threshold.", figure)
+
+
 def importance(losses: dict[str, float], is_quantity: bool) -> Chart:
     names = sorted(losses, key=lambda name: -losses[name])[:_MOST_FEATURES]
     figure = new_figure(0.9 + 0.22 * len(names))

@@ -18,12 +18,17 @@ _MOST_NAMED_CLASSES = 30
 def states(
     rows: Dataset, node: Sequence[State], station: Sequence[State], lost: list[int]
 ) -> Chart:
-    tracks = {"node": [value for value, _ in node], "station": [value for value, _ in station]}
+    # A node that reports no value is drawn by its status.
+    part = 0 if any(value is not None for value, _ in node) else 1
+    tracks = {
+        "node": [state[part] for state in node],
+        "station": [state[part] for state in station],
+    }
     if rows.labels is not None:
         tracks = {"true label": rows.labels.tolist()} | tracks
     names = sorted({v for values in tracks.values() for v in values if isinstance(v, str) and v})
     numbers = {name: number for number, name in enumerate(names)}
-    figure, samples = new_figure(1 + 1.4 * len(tracks)), np.arange(len(rows))
+    figure, samples = new_figure(1 + 1.4 * len(tracks)), np.arange(len(node))
     panels = figure.subplots(len(tracks), sharex=True, sharey=True)
     for axes, (title, values) in zip(panels, tracks.items(), strict=True):
         heights = np.array([numbers.get(v) if isinstance(v, str) else v for v in values], float)

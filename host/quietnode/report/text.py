@@ -39,14 +39,15 @@ def _some(names: list[str]) -> str:
 
 def facts(summary: Summary) -> list[tuple[str, str]]:
     lines = _data_facts(summary) + _model_facts(summary)
-    lines += _board_facts(summary) if "parity" in summary else []
-    return lines + (_field_facts(summary) if "field" in summary else [])
+    if "field" in summary:
+        return lines + _field_facts(summary)
+    return lines + (_board_facts(summary) if "parity" in summary else [])
 
 
 def _data_facts(summary: Summary) -> list[tuple[str, str]]:
     rows, classes = summary["rows"], summary["classes"]
     counts = [f"{rows[part]:,} {part}" for part in ("train", "test", "skipped") if rows[part]]
-    label = "none: the result is the winning neuron"
+    label = "none: the model learns what is normal"
     if summary["label"]:
         label = f"{summary['label']}: {_some(classes) if classes else 'a quantity'}"
     lines = [
@@ -62,17 +63,17 @@ def _data_facts(summary: Summary) -> list[tuple[str, str]]:
 def _model_facts(summary: Summary) -> list[tuple[str, str]]:
     model = summary["model"]
     size = f"{model['bytes']:,} bytes, {model['steps']:,} steps, sha256 {model['sha256'][:12]}"
-    novelty = f"{summary['rows']['unfamiliar']:,} test rows were unfamiliar"
-    return [("Model", f"{model['name']}, {size}"), *score_facts(summary), ("Novelty", novelty)]
+    return [("Model", f"{model['name']}, {size}"), *score_facts(summary)]
+
+
+def _parity(parity: Summary, things: str) -> str:
+    if parity["mismatches"]:
+        return "MISMATCH in {mismatches:,} of {checked:,}; first, {first_mismatch}".format(**parity)
+    return f"all {parity['checked']:,} {things} equal CPython's"
 
 
 def _board_facts(summary: Summary) -> list[tuple[str, str]]:
     board, parity, radio, link = (summary[key] for key in ("board", "parity", "radio", "link"))
-    verdict = f"all {parity['checked']:,} results, packets and weights equal CPython's"
-    if parity["mismatches"]:
-        verdict = "MISMATCH in {mismatches:,} of {checked:,}; first, {first_mismatch}".format(
-            **parity
-        )
     times = [
         f"{step} {figure(cycles * 1e6 / board['clock_hz'])} us ({cycles:,} cycles)"
         for step in ("classify", "learn")
@@ -87,7 +88,7 @@ def _board_facts(summary: Summary) -> list[tuple[str, str]]:
         traffic += f"; the duty cycle merged {radio['merged']:,} brief changes"
     lines = [
         ("Board", _BOARDS[board["kind"]].format(**board)),
-        ("Parity", verdict),
+        ("Parity", _parity(parity, "results, packets and weights")),
         ("Time", f"per sample, {_TIMING[board['kind']]}: {', '.join(times)}"),
         ("Radio", traffic),
     ]
@@ -103,8 +104,13 @@ def _field_facts(summary: Summary) -> list[tuple[str, str]]:
     if wrong := field["wrong_samples"]:
         duration = _duration(wrong * summary["energy"]["period_s"])
         missed = f"the station had the wrong state after {wrong:,} samples, or {duration}"
+    alone = f"{_TIMING[board['kind']]} {board['name']}, left alone with the recording"
+    if samples := field["learning_samples"]:
+        alone += f"; it learned its own model from the first {samples:,} samples"
+    parity = summary.get("parity")
     return [
-        ("Board", f"{_TIMING[board['kind']]} {board['name']}, left alone with the recording"),
+        ("Board", alone),
+        *([("Parity", _parity(parity, "parts of that model"))] if parity else []),
         ("Station", f"{heard}, which gave {len(field['records']):,} records"),
         ("Missed", missed),
         ("Alarms", "{alarms_received:,} of {alarms:,} reached the station".format(**field)),
@@ -115,11 +121,19 @@ def record_table(summary: Summary) -> list[list[str]]:
     """The first changes of state that the station heard."""
     records = summary["field"]["records"]
     runs = groupby(records, lambda record: (record["result"], record["status"]))
+    keys = ("result", "status", "severity", "blamed_feature")
     changes = [
-        [f"{next(run)['position']:,}", str(result), status] for (result, status), run in runs
+        [f"{first['position']:,}", *("" if first[key] is None else str(first[key]) for key in keys)]
+        for first in (next(run) for _, run in runs)
     ]
-    more = [[f"{len(changes) - _MOST_RECORDS:,} more", "", ""]] * (len(changes) > _MOST_RECORDS)
-    return [["From sample", "result", "status"], *changes[:_MOST_RECORDS], *more]
+    more = [[f"{len(changes) - _MOST_RECORDS:,} more", *[""] * len(keys)]] * (
+        len(changes) > _MOST_RECORDS
+    )
+    return [
+        ["From sample", "result", "status", "severity", "to blame"],
+        *changes[:_MOST_RECORDS],
+        *more,
+    ]
 
 
 def energy_verdicts(summary: Summary) -> list[tuple[str, str]]:

@@ -14,6 +14,9 @@ def verdict(summary: Summary) -> str:
     rows = f"{summary['rows']['test']:,} test rows"
     if summary.get("fvu") is not None:
         return f"The model explains {1 - summary['fvu']:.1%} of the variance of {rows}."
+    if "accuracy" not in summary and (alarms := summary.get("alarms")):
+        text = "The model catches {events_caught} of {events} faults, "
+        return (text + "with {false_alarms} false alarms.").format(**alarms)
     if "accuracy" not in summary:
         return f"Of {rows}, {summary['rows']['unfamiliar']:,} are unfamiliar to the model."
     tested = {name: one["recall"] for name, one in summary["per_class"].items() if one["rows"]}
@@ -40,7 +43,30 @@ def score_facts(summary: Summary) -> list[tuple[str, str]]:
         lines.append(
             ("FVU", "none: the label is constant" if is_constant else text.format(**summary))
         )
-    return lines + [("Warning", warning) for warning in summary["warnings"]]
+    return lines + _alarm_facts(summary) + [("Warning", warning) for warning in summary["warnings"]]
+
+
+def _alarm_facts(summary: Summary) -> list[tuple[str, str]]:
+    novelty = f"{summary['rows']['unfamiliar']:,} test rows were unfamiliar"
+    if blamed := list(summary["blamed_features"].items())[:3]:
+        novelty += "; most to blame: " + ", ".join(f"{name} ({rows:,})" for name, rows in blamed)
+    lines = [("Novelty", novelty)]
+    if drifting := summary["drifting_features"]:
+        text = "still drifting in training, so only a jump or a very large change is an alarm"
+        lines.append(("Drifting", f"{', '.join(drifting)}: {text}"))
+    if not (alarms := summary.get("alarms")):
+        return lines
+    if alarms["events"]:
+        text = "{events_caught} of {events} caught"
+        text += ", after {delay_samples:.3g} samples on average" * bool(alarms["events_caught"])
+        scores = "{f1:.2f}, where always alarming scores {always_alarming_f1:.2f}; "
+        scores += "{missed_rate:.1%} of the faulty rows were missed"
+        lines += [("Faults", text.format(**alarms)), ("F1", scores.format(**alarms))]
+    if alarms["false_alarm_rate"] is not None:
+        text = "{false_alarms:,} alarms, or {false_alarms_per_day:,.1f} a day at a row every "
+        text += "{period_s:.3g} s; {false_alarm_rate:.1%} of the healthy rows were flagged"
+        lines.append(("False", text.format(**alarms)))
+    return lines
 
 
 def score_tables(summary: Summary) -> list[list[list[str]]]:

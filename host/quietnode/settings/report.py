@@ -39,6 +39,9 @@ class ReportSettings(Choices):
     repeats: Annotated[int, Meta(ge=0, le=MAX_REPEATS)] = choice(
         MAX_REPEATS, "How often a change is soon sent again, in case its packet was lost."
     )
+    report_neuron: bool = choice(
+        False, "Without labels, also report each change of the winning neuron, not only of status."
+    )
     duty_cycle: Annotated[float, Meta(ge=1e-4, le=1)] | None = choice(
         None, "Share of time on the air, such as 0.01. By default, the radio file's."
     )
@@ -88,6 +91,9 @@ class ReportSettings(Choices):
             "period_ms": self.period_ms,
             "pause_ms": max(math.ceil(per_packet), 0),
             "pause_ms_per_16_bytes": per_16,
+            "status_only": int(
+                not (encoding.classes or encoding.target_range or self.report_neuron)
+            ),
         }
         try:
             new_tally(**policy)

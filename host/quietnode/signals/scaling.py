@@ -4,27 +4,17 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from quietcore.formats.spec import CHANNEL_WORDS, Spec
+from quietcore.formats.spec_writer import channel
 from quietcore.signals.scale import (
-    MAX_LIMIT,
     SEGMENT_GAIN_AT,
     SEGMENT_SHIFT_AT,
     SEGMENTS,
     SEGMENTS_AT,
     SOURCE_MASK,
     TOP_LEVEL,
-    gain_for,
 )
 
 _NEVER_REACHED = 2**30
-
-
-def channel(source: int, low: int, high: int) -> list[int]:
-    """The entry that maps reading number `source` from low..high to all levels."""
-    shift = 0
-    while (high - low) >> shift > MAX_LIMIT:
-        shift += 1
-    limit = (high - low) >> shift
-    return [source, low, shift, limit, gain_for(limit)]
 
 
 def scale_table(features: Sequence[tuple[int, Sequence[int]]]) -> tuple[list[int], list[int]]:

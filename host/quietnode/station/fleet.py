@@ -23,6 +23,8 @@ class NodeState:
     merged: int
     model: str | None
     note: str | None
+    severity: float | None
+    blamed_feature: str | None
 
     @classmethod
     def of(cls, node: KnownNode, is_overdue: bool = False) -> "NodeState":
@@ -41,6 +43,8 @@ class NodeState:
             node.merged,
             node.model,
             last.note,
+            last.severity,
+            last.blamed_feature,
         )
 
 

@@ -1,14 +1,14 @@
-"""Checks and reads uplink packets, in format 2 and in the format 1 of release 0.1.0."""
+"""Checks and reads uplink packets, in every format that a node has sent."""
 
 import hmac
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from quietcore.cipher import TAG_BYTES, Cipher
 from quietcore.formats import Layout
 from quietcore.formats import packet as layout
-from quietcore.result import MAX_RESULT
+from quietcore.result import MAX_RESULT, STATUS_MASK, UNFAMILIAR
 
 _cipher = lru_cache(4096)(Cipher)
 _HEADER_1 = Layout(
@@ -25,7 +25,8 @@ class ForgedError(Exception):
 class Contents:
     #: The node's sample when it built the packet. Format 1 gives only its last event's.
     position: int
-    #: (position, result), oldest first. The last is the node's present state.
+    #: (position, result), oldest first. The last is the node's present state. A result that is a
+    #: bare status has the value -1.
     events: list[tuple[int, int]]
     #: Sensor errors, radio errors and merged events; None if the packet leaves them out.
     counters: tuple[int, ...] | None
@@ -36,6 +37,8 @@ class Contents:
     supply_mv: int | None = None
     is_heartbeat: bool = False
     was_held: bool = False
+    #: The diagnoses of unfamiliar events, and perhaps of the present sample, by their position.
+    diagnoses: dict[int, int] = field(default_factory=dict)
 
     @property
     def merged(self) -> int:
@@ -54,7 +57,7 @@ class Packet:
         self.boots: int = address["version_and_boots"] & layout.BOOT_MASK
         self.node: int = address["node"]
         self.sequence: int
-        if self.version == layout.VERSION:
+        if self.version in (2, layout.VERSION):
             self.sequence, self._start = _varint(self._signed, layout.ADDRESS.size)
         elif self.version == 1:
             self._header = _HEADER_1.unpack(self._signed[: _HEADER_1.size])
@@ -69,23 +72,32 @@ class Packet:
             self._check(hmac.digest(key, self._signed, "sha256")[:TAG_BYTES])
             return _read_format_1(self._header, body)
         self._check(_cipher(key).tag(self._signed))
-        return _read(_cipher(key).crypt(header, body))
+        return _read(_cipher(key).crypt(header, body), self.version)
 
     def _check(self, tag: bytes) -> None:
         if not hmac.compare_digest(tag, self._tag):
             raise ForgedError
 
 
-def _read(content: bytes) -> Contents:
+def _read(content: bytes, version: int) -> Contents:
     fields = layout.CONTENT.unpack(content[: layout.CONTENT.size])
     flags, numbers = fields["flags"], list(_varints(content, layout.CONTENT.size))
     counters = _take(numbers, 3) if flags & layout.HAS_COUNTERS else None
     period_ms, supply = _take(numbers, 2) if flags & layout.HAS_VITALS else (0, 0)
     now = position = fields["position_high"] << 16 | fields["position_low"]
-    events = []
-    for earlier, result in _pairs(numbers):
+    events, diagnoses = [], {}
+    while len(numbers) > 1:
+        earlier, result = _take(numbers, 2)
         position = (position - earlier) & layout.POSITION_MASK
+        if version > 2 and result & STATUS_MASK <= UNFAMILIAR:
+            result -= layout.HAS_VALUE
+            if result & STATUS_MASK == UNFAMILIAR:
+                (diagnoses[position],) = _take(numbers, 1)
         events.append((position, result))
+    if not events or max(result for _, result in events) > MAX_RESULT:
+        raise ValueError("the packet holds no possible result")
+    if numbers:
+        diagnoses[now] = numbers[0]
     return Contents(
         now,
         events[::-1],
@@ -96,6 +108,7 @@ def _read(content: bytes) -> Contents:
         10 * supply or None,
         bool(flags & layout.IS_HEARTBEAT),
         bool(flags & layout.WAS_HELD),
+        diagnoses,
     )
 
 

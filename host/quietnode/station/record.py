@@ -36,6 +36,9 @@ class Record:
     note: str | None = None
     #: The same only in a second delivery of the same record.
     id: str | None = None
+    #: The novelty in multiples of the threshold, and the feature that adds most to it.
+    severity: float | None = None
+    blamed_feature: str | None = None
 
     def to_json(self) -> str:
         return msgspec.json.encode(self).decode()

@@ -6,7 +6,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -189,23 +189,27 @@ class Registry:
             node.key = b""
 
     def teach(
-        self, wanted: str | int, encoding: Encoding, sha256: str, is_sure: bool = True
+        self, wanted: str | int, encoding: Encoding, sha256: str | None, is_sure: bool = True
     ) -> None:
         """Learn what a model's results mean. Until it `is_sure`, a known one with that id stays."""
         names = encoding.meaning.to_json()
+        # The id of a file from before the ids covered the features. Its packets name none.
+        earlier_names = replace(encoding.meaning, columns=()).to_json()
         with self.changing(wanted) as node:
             if self.model(node.number, model_id_of(names))[0] not in (None, names):
                 raise InputError(
                     f"by a rare chance, node {node.number} has had another model with the same id: "
                     "rename one of the classes, or pass --new-key"
                 )
-            row = (node.number, model_id_of(names), names, sha256[:_HASH_DIGITS])
-            conflict = "REPLACE" if is_sure else "IGNORE"
-            self._database.execute(f"INSERT OR {conflict} INTO models VALUES (?, ?, ?, ?)", row)
+            for text, replaces in ((earlier_names, False), (names, is_sure)):
+                row = (node.number, model_id_of(text), text, sha256 and sha256[:_HASH_DIGITS])
+                conflict = "REPLACE" if replaces else "IGNORE"
+                self._database.execute(f"INSERT OR {conflict} INTO models VALUES (?, ?, ?, ?)", row)
 
-    def note_load(self, number: int, sha256: str, period_ms: int, silence_s: float) -> None:
+    def note_load(self, number: int, sha256: str | None, period_ms: int, silence_s: float) -> None:
         with self.changing(number) as node:
-            node.model, node.period_ms, node.silence_s = sha256[:_HASH_DIGITS], period_ms, silence_s
+            node.model = sha256 and sha256[:_HASH_DIGITS]
+            node.period_ms, node.silence_s = period_ms, silence_s
             node.loaded_at, node.is_silent = time.time(), False
 
     def model(self, node: int, model_id: int) -> tuple[bytes | None, str | None]:

@@ -3,7 +3,7 @@
 import json
 import zlib
 
-from quietcore.result import STATUS_NAMES
+from quietcore.result import LEARNING, STATUS_NAMES, status_name
 from quietnode.station.fleet import NodeState
 
 _DISCOVERY_PREFIX = "homeassistant"
@@ -24,7 +24,17 @@ _ENTITIES = (
         {
             "name": "Alarm",
             "device_class": "problem",
-            "value_template": "{{ 'OFF' if value_json.status == 'ok' else 'ON' }}",
+            "value_template": "{{ 'OFF' if value_json.status in ('ok', 'learning') else 'ON' }}",
+        },
+    ),
+    (
+        "sensor",
+        "severity",
+        {
+            "name": "Severity",
+            "state_class": "measurement",
+            "suggested_display_precision": 2,
+            "value_template": "{{ value_json.severity }}",
         },
     ),
     # The retained state may skip a brief alarm, so automations need every event too.
@@ -33,7 +43,7 @@ _ENTITIES = (
         "event",
         {
             "name": "Event",
-            "event_types": STATUS_NAMES,
+            "event_types": (*STATUS_NAMES, status_name(LEARNING)),
             "value_template": (
                 "{% if value_json.kind == 'event' %}"
                 "{{ {'event_type': value_json.status, 'result': value_json.result, "

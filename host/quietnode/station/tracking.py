@@ -17,6 +17,8 @@ from quietnode.station.registry import KnownNode, Registry
 # Release 0.1.0 began each boot at a multiple of this.
 _FORMAT_1_BLOCK = 4096
 
+_encoding = lru_cache(4096)(Encoding.from_json)
+
 
 def accept(
     registry: Registry, node: KnownNode, packet: Packet, contents: Contents, now: float, live: bool
@@ -53,10 +55,15 @@ def accept(
         )
         sensor_errors, radio_errors, merged = contents.counters or (0, 0, 0)
         result, note = _meaning(code, names)
+        diagnosis = contents.diagnoses.get(
+            contents.position if kind == "heartbeat" else position, 0
+        )
+        severity, blamed = divmod(diagnosis, 1 << results.BLAME_BITS)
+        features = _encoding(names).features if names and blamed else ()
         return Record(
             timestamp(now),
             node.number,
-            results.STATUS_NAMES[code & results.STATUS_MASK],
+            results.status_name(code),
             result,
             position,
             packet.sequence,
@@ -73,6 +80,8 @@ def accept(
             model=model,
             note=note,
             id=record_id(node, position),
+            severity=severity / results.SEVERITY_STEPS or None,
+            blamed_feature=features[blamed - 1] if 0 < blamed <= len(features) else None,
         )
 
     records = [record(position, code, "event") for position, code in news]
@@ -153,9 +162,9 @@ def _model_of(
 def _meaning(code: int, names: bytes | None) -> tuple[str | float | None, str | None]:
     """A result's name or quantity; or its bare number, and why."""
     value = code >> results.STATUS_BITS
-    if code & results.STATUS_MASK > results.UNFAMILIAR:
+    if value < 0 or code & results.STATUS_MASK > results.UNFAMILIAR:
         return None, None
-    encoding = Encoding.from_json(names) if names else None
+    encoding = _encoding(names) if names else None
     if not encoding or (encoding.classes and value >= len(encoding.classes)):
         return value, "the station does not know this model: see `quietnode nodes teach`"
     return encoding.meanings(np.array([value])).tolist()[0], None

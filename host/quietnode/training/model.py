@@ -1,8 +1,8 @@
-"""A trained model on the host: the core on CPython, with names, as stored in a model file."""
+"""A trained model on the host: the core, with names, as stored in a model file."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
 from typing import Self
@@ -16,12 +16,14 @@ from quietcore.model import MAX_MODEL_BYTES
 from quietcore.model_learning import LearningModel
 from quietcore.result import STATUS_BITS, STATUS_MASK, UNFAMILIAR, UNTRAINED
 from quietcore.signals.scale import HALF_LEVEL, TOP_LEVEL
+from quietcore.watch import JUMP, PLAN_WORDS
 from quietnode.data import Dataset
 from quietnode.data.encoding import Encoding
 from quietnode.errors import InputError
 from quietnode.files import write_atomically
 from quietnode.native import core_module
 from quietnode.progress import Progress, silently
+from quietnode.training.alarm import AlarmSettings
 from quietnode.training.plan import Plan, too_big
 
 MAX_FILE_BYTES = 1024 * 1024
@@ -38,6 +40,8 @@ class Predictions:
     values: NDArray
     #: In multiples of the model's threshold: unfamiliar above 1, and from then on down to 0.75.
     novelty: NDArray[np.float64]
+    #: As `quietcore.result` describes them.
+    diagnoses: NDArray[np.int64]
 
     @property
     def unfamiliar(self) -> NDArray[np.bool_]:
@@ -49,6 +53,25 @@ class TrainedModel:
     packed_spec: bytes
     core: LearningModel
     encoding: Encoding
+    alarm: AlarmSettings = AlarmSettings()  # noqa: RUF009 - it is frozen.
+
+    def __post_init__(self) -> None:
+        self.core.set_alarm(**self.alarm.words())
+
+    def with_alarm(self, alarm: AlarmSettings) -> Self:
+        """The same model, with whichever of these settings are given."""
+        core = _copy(self.core, LearningModel, self.packed_spec)
+        return replace(self, core=core, alarm=alarm.over(self.alarm))
+
+    @property
+    def is_trained(self) -> bool:
+        return self.core.step >= self.core.trained_at
+
+    @property
+    def drifting_features(self) -> list[str]:
+        """Those that were still drifting in training, and so are watched only loosely."""
+        jumps = self.core.spec.watch[1 + JUMP :: PLAN_WORDS]
+        return [name for name, jump in zip(self.encoding.features, jumps, strict=False) if jump]
 
     @classmethod
     def learn(cls, plan: Plan, progress: Progress = silently, *, on_cpython: bool = False) -> Self:
@@ -59,7 +82,8 @@ class TrainedModel:
         for row in progress(plan.lessons(), plan.steps, "Learning on the host"):
             row_of_core[:] = plan.rows[row]
             learn(readings[-1])
-        return cls(plan.packed_spec, _copy(core, LearningModel, plan.packed_spec), plan.encoding)
+        core = _copy(core, LearningModel, plan.packed_spec)
+        return cls(plan.packed_spec, core, plan.encoding, plan.alarm)
 
     @property
     def state(self) -> bytes:
@@ -76,7 +100,7 @@ class TrainedModel:
         rows = self.encoding.readings(data)
         rows_shown = progress(rows, len(rows), "Classifying on the host")
         cores = self._presented(rows_shown, on_cpython)
-        return self.interpret((core.classify(), core.novelty) for core in cores)
+        return self.interpret((core.classify(), core.novelty, core.diagnose()) for core in cores)
 
     def samples(self, data: Dataset) -> NDArray[np.float64]:
         """The rows as the learner sees them: scaled from 0 to 1, filtered, and in its order."""
@@ -92,23 +116,25 @@ class TrainedModel:
     ) -> Iterator[LearningModel]:
         """A fresh copy of the core, with each row in turn as its readings."""
         core = _copy(self.core, LearningModel if on_cpython else _quick_model(), self.packed_spec)
+        core.set_alarm(**self.alarm.words())
         readings = np.frombuffer(core.readings, np.int32)[:-1]
         for readings[:] in rows:
             yield core
 
-    def interpret(self, answers: Iterable[tuple[int, int]]) -> Predictions:
-        """Name pairs of result and novelty score."""
-        results, scores = np.array(list(answers), np.int64).reshape(-1, 2).T
+    def interpret(self, answers: Iterable[tuple[int, int, int]]) -> Predictions:
+        """Name the results. Each comes with its novelty score and diagnosis."""
+        results, scores, diagnoses = np.fromiter(answers, np.dtype((np.int64, 3))).T
         if np.any(results == UNTRAINED):
             raise InputError("the model has not finished training, so it gives no results")
         values = self.encoding.meanings(results >> STATUS_BITS)
-        return Predictions(results, scores, values, scores / max(self.core.threshold, 1))
+        return Predictions(results, scores, values, scores / self.core.threshold, diagnoses)
 
     def to_bytes(self, more_sections: Mapping[bytes, bytes] | None = None) -> bytes:
         sections = {
             modelfile.SPEC: self.packed_spec,
             modelfile.STATE: self.state,
             modelfile.NAMES: self.encoding.to_json(),
+            **({modelfile.ALARM: self.alarm.pack()} if self.alarm.pack() else {}),
             **(more_sections or {}),
         }
         file = BytesIO()
@@ -124,6 +150,7 @@ class TrainedModel:
             reader = modelfile.ModelReader(BytesIO(content))
             core = reader.model(LearningModel, MAX_MODEL_BYTES)
             encoding = Encoding.from_json(reader.read(modelfile.NAMES))
+            alarm = AlarmSettings.unpack(reader.read(modelfile.ALARM))
             named = (len(encoding.columns), len(encoding.classes or ()))
             if named != (core.spec.features, core.spec.classes):
                 raise ValueError("is damaged (its names do not fit its model)")
@@ -131,7 +158,7 @@ class TrainedModel:
             raise too_big("any board", error) from None
         except ValueError as error:
             raise InputError(f"{name} {error}") from None
-        return cls(reader.read(modelfile.SPEC), core, encoding)
+        return cls(reader.read(modelfile.SPEC), core, encoding, alarm)
 
     @classmethod
     def open(cls, path: Path | str) -> Self:

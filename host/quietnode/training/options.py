@@ -6,9 +6,11 @@ from quietnode.choices import Choices, choice, combined, flag_name
 from quietnode.errors import InputError
 from quietnode.learners import LEARNERS
 from quietnode.learners.base import LearnerOptions
+from quietnode.training.alarm import AlarmSettings
 
 #: The `--model` that has `quietnode.training.search` choose a learner.
 AUTO = "auto"
+_LEARNER_OPTIONS = [learner.options for learner in LEARNERS.values()]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,8 +21,8 @@ class ModelChoice(Choices):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(combined([ModelChoice, *(learner.options for learner in LEARNERS.values())])):  # type: ignore[misc]
-    """`model`, and the options of every learner."""
+class Options(combined([ModelChoice, *_LEARNER_OPTIONS, AlarmSettings])):  # type: ignore[misc]
+    """`model`, the options of every learner, and the alarm's settings."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

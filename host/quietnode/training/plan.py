@@ -12,14 +12,16 @@ from numpy.typing import NDArray
 from quietcore.formats.spec import CAPPED_HIGH, CAPPED_LOW, CAPPED_READING
 from quietcore.formats.spec_writer import pack_spec
 from quietcore.model_learning import LearningModel
+from quietcore.watch_plan import MOST_ROWS, is_kept, plan_feature
 from quietnode.data import Dataset
 from quietnode.data.encoding import Encoding
-from quietnode.data.ranges import knots
+from quietnode.data.ranges import has_telling_gap, knots
 from quietnode.errors import InputError
 from quietnode.learners import LEARNERS
 from quietnode.learners.base import Blueprint
 from quietnode.signals.frame_filter import filter_settings
 from quietnode.signals.scaling import knot_levels, scale_table
+from quietnode.training.alarm import AlarmSettings
 from quietnode.training.options import Options
 
 # A rare class is shown until it has about this share of an equal part of the rows.
@@ -39,6 +41,7 @@ class Plan:
     deck: NDArray[np.intp]
     seed: int
     phases: tuple[int, ...]
+    alarm: AlarmSettings
 
     @classmethod
     def make(cls, data: Dataset, options: Options) -> Self:
@@ -53,13 +56,16 @@ class Plan:
             blueprint = LEARNERS[options.model].plan(data, options)
             if options.filter:
                 # The pixels of a frame keep their places, and are all scaled alike.
-                blueprint = replace(blueprint, sorts_features=False, bends_features=False)
-            channels, segments = _scale_table(data, encoding, blueprint)
+                blueprint = replace(
+                    blueprint, sorts_features=False, bends_features=False, smoothing_bits=0
+                )
+            channels, segments = _scale_table(data, encoding, targets, blueprint)
             packed = pack_spec(
                 channels,
                 blueprint.settings,
                 template,
                 segments,
+                _watch(data, encoding, blueprint.smoothing_bits),
                 kind=blueprint.kind,
                 classes=len(encoding.classes or ()),
                 rows=len(deck),
@@ -82,7 +88,15 @@ class Plan:
                 "or choose a smaller size or fewer --features"
             )
         rows = np.column_stack([encoding.readings(data), targets])
-        return cls(packed, encoding, rows, deck, options.seed, core.phases)
+        return cls(
+            packed,
+            encoding,
+            rows,
+            deck,
+            options.seed,
+            core.phases,
+            AlarmSettings.taken_from(dict(vars(options))),
+        )
 
     @property
     def steps(self) -> int:
@@ -124,13 +138,25 @@ def _capped(data: Dataset) -> int:
     return CAPPED_READING + sum(open_ends)
 
 
+def _watch(data: Dataset, encoding: Encoding, smoothing_bits: int) -> list[int]:
+    if not smoothing_bits:
+        return []
+    kept = [row for row in range(len(data)) if is_kept(row, len(data), MOST_ROWS)]
+    words = [smoothing_bits]
+    for column, values in zip(encoding.columns, data.values[kept].T, strict=True):
+        low, high = column.readings(np.array([column.low, column.high])).tolist()
+        words += plan_feature(column.readings(values).tolist(), low, high, smoothing_bits)
+    return words
+
+
 def _scale_table(
-    data: Dataset, encoding: Encoding, blueprint: Blueprint
+    data: Dataset, encoding: Encoding, targets: NDArray, blueprint: Blueprint
 ) -> tuple[list[int], list[int]]:
     features, variances = [], []
     for source, (column, values) in enumerate(zip(encoding.columns, data.values.T, strict=True)):
         ends = np.array([column.low, column.high])
-        places = knots(values, *ends) if blueprint.bends_features else ends
+        bends = blueprint.bends_features and not has_telling_gap(values.clip(*ends), targets)
+        places = knots(values, *ends) if bends else ends
         readings = np.unique(column.readings(places)).tolist()
         features.append((source, readings))
         variances.append(np.interp(column.readings(values), readings, knot_levels(readings)).var())

@@ -1,5 +1,7 @@
 """Brings what an earlier release stored up to date, as it is read. Flash is not rewritten."""
 
+from array import array
+
 
 def config_from_version_1(old: dict, has_plugin: bool) -> dict:
     inputs, learning, power, radio = old["inputs"], old["learning"], old["power"], old["radio"]
@@ -43,3 +45,11 @@ def _milliseconds(pause: int, period_ms: int) -> int:
     """From 256ths of a sample, rounded up, and in parts that stay within 32 bits."""
     whole, part = pause >> 8, pause & 255
     return whole * period_ms + part * (period_ms >> 8) + (part * (period_ms & 255) + 255 >> 8)
+
+
+def tally_from_version_1(old: array) -> array:
+    """It had ten settings, eleven words of running state, and events without a diagnosis."""
+    words = list(old[:10]) + [0] + list(old[10:21])
+    for at in range(21, len(old), 2):
+        words += [old[at], old[at + 1], 0]
+    return array("i", words)

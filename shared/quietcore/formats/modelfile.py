@@ -30,6 +30,15 @@ SETTINGS = b"NODE"
 CONFIG = b"WIRE"
 PLUGIN = b"PLUG"
 RESERVOIR = b"RESV"
+ALARM = b"ALRM"
+#: The state as it was loaded, once the model has learned in the field.
+ANCHOR = b"BASE"
+#: For how many samples a node is to learn what is normal. It is empty once the node has.
+NORMAL = b"NORM"
+#: The samples that it keeps meanwhile are in a file with the model's name and this ending.
+ROWS_ENDING = ".rows"
+
+ALARM_SETTINGS = Layout(("sensitivity", "i"), ("alarm_after", "i"))
 
 HEADER = Layout(("magic", "4s"), ("version", "H"), ("sections", "H"))
 SECTION = Layout(("tag", "4s"), ("size", "I"))
@@ -95,13 +104,15 @@ class ModelReader:
         self._file.seek(self.sections[tag][0])
         self._file.readinto(buffer)  # type: ignore[attr-defined]
 
-    def model(self, kind: "type[AnyModel]", free_bytes: int) -> "AnyModel":
-        """`kind` is `Model` or `LearningModel`."""
+    def model(self, kind: "type[AnyModel]", free_bytes: int, tag: bytes = STATE) -> "AnyModel":
+        """`kind` is `Model` or `LearningModel`, and `tag` the section of its state."""
         try:
             model = kind(self.read(SPEC), free_bytes)
             state = model.learner.state
-            self.read_into(STATE, state, 2 * len(state))
+            self.read_into(tag, state, 2 * len(state))
             model.resume()
+            if ALARM in self.sections:
+                model.set_alarm(**ALARM_SETTINGS.unpack(self.read(ALARM)))
         except ValueError as error:
             raise ValueError(f"holds an impossible model: {error}")
         return model

@@ -3,7 +3,8 @@
 import struct
 from binascii import crc32
 
-from quietcore.formats.modelfile import HEADER, MAGIC, SECTION, VERSION
+from quietcore import files
+from quietcore.formats.modelfile import HEADER, MAGIC, SECTION, VERSION, ModelReader
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,6 +19,30 @@ def write_model(file: "BinaryIO", sections: "list[tuple[bytes, int, Iterable[Any
         checksum = _write(file, [SECTION.pack(tag=tag, size=size)], checksum)
         checksum = _write(file, pieces, checksum)
     file.write(struct.pack("<I", checksum))
+
+
+def rewrite_model(source: str, checksum: int, path: str, fresh: dict) -> int:
+    """Copy a model file to `path` with some sections replaced; return the new checksum.
+
+    `fresh` maps each tag to its size and a buffer of its content.
+    """
+    with open(source, "rb") as old:
+        reader = ModelReader(old)
+        if reader.checksum != checksum:
+            raise ValueError(f"{source} has been replaced since it was opened")
+        sections: list = [
+            (tag, size, reader.pieces(tag))
+            for tag, (_, size) in sorted(reader.sections.items())
+            if tag not in fresh
+        ]
+        sections += [(tag, fresh[tag][0], fresh[tag][1:]) for tag in sorted(fresh)]
+        with open(path + files.DRAFT, "wb") as new:
+            write_model(new, sections)
+    # Read it back, so that a failing flash never replaces a good file with a bad one.
+    with open(path + files.DRAFT, "rb") as written:
+        checksum = ModelReader(written).checksum
+    files.commit(path)
+    return checksum
 
 
 def _write(file: "BinaryIO", pieces: "Iterable[Any]", checksum: int) -> int:

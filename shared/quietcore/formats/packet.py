@@ -1,14 +1,14 @@
 """Uplink packets: results and counters, and never a reading. docs/formats.md gives the layout."""
 
 from quietcore.formats import Layout
-from quietcore.result import MAX_RESULT
+from quietcore.result import MAX_RESULT, STATUS_BITS, STATUS_MASK, UNFAMILIAR
 from quietcore.viper import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-VERSION = const(2)
+VERSION = const(3)
 VERSION_SHIFT = const(5)
 BOOT_MASK = const(0x0F)
 COUNTER_MASK = const(0x3FFF)
@@ -27,7 +27,13 @@ IS_HEARTBEAT = const(0x40)
 #: It was built when a host stopped the node, and is sent some unknown time later.
 WAS_HELD = const(0x80)
 
-#: The most bytes that a packet with one event takes, without and with its counters and vitals.
+#: An event is its position, result and diagnosis.
+EVENT_WORDS = const(3)
+#: Added to a result that has a value, so that a bare status can be told from it.
+HAS_VALUE = const(1 << STATUS_BITS)
+
+#: The most bytes that a packet with one familiar event takes, without and with its counters and
+#: vitals.
 LONGEST_BARE = const(24)
 LONGEST_SINGLE = const(36)
 LONGEST_EVENT = const(6)
@@ -52,8 +58,10 @@ def pack_content(
     counters: "Sequence[int]",
     vitals: "Sequence[int]",
     events: "Sequence[int]",
+    status_only: int,
+    diagnosis: int,
 ) -> bytes:
-    """`counters` and `vitals` may be empty. `events` holds pairs of position and result."""
+    """`counters` and `vitals` may be empty. `diagnosis` is the present sample's, or 0."""
     content = bytearray(
         CONTENT.pack(
             flags=flags | (HAS_COUNTERS if counters else 0) | (HAS_VITALS if vitals else 0),
@@ -66,10 +74,15 @@ def pack_content(
         append_varint(content, number & COUNTER_MASK)
     for number in vitals:
         append_varint(content, number)
-    for word in range(len(events) - 2, -1, -2):
+    for word in range(len(events) - EVENT_WORDS, -1, -EVENT_WORDS):
         append_varint(content, (position - events[word]) & POSITION_MASK)
-        append_varint(content, events[word + 1] & MAX_RESULT)
-        position = events[word]
+        position, result = events[word], events[word + 1] & MAX_RESULT
+        has_value = not status_only and result & STATUS_MASK <= UNFAMILIAR
+        append_varint(content, result + HAS_VALUE if has_value else result)
+        if result & STATUS_MASK == UNFAMILIAR:
+            append_varint(content, events[word + 2])
+    if diagnosis:
+        append_varint(content, diagnosis)
     return bytes(content)
 
 

@@ -3,7 +3,7 @@
 from quietcore.formats import Layout
 from quietcore.viper import const
 
-VERSION = const(2)
+VERSION = const(3)
 
 # Requests.
 HELLO = const(0x10)
@@ -64,5 +64,8 @@ POLICY = Layout(
     ("period_ms", "i"),
     ("pause_ms", "i"),
     ("pause_ms_per_16_bytes", "i"),
+    ("status_only", "i"),
+    ("sensitivity", "i"),
+    ("alarm_after", "i"),
     ("key", "32s"),
 )

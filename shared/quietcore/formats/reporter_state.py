@@ -7,6 +7,7 @@ state, or the same state twice, can never reuse a number.
 from array import array
 
 from quietcore.formats import Layout, sealed
+from quietcore.formats.packet import EVENT_WORDS
 from quietcore.policy import EVENTS, QUEUED, SETTING_WORDS
 from quietcore.viper import const
 
@@ -14,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from quietcore.reporter import Reporter
 
-_VERSION = const(1)
+_VERSION = const(2)
 # The used part of the policy's tally follows this.
 _FIELDS = Layout(
     ("version", "B"),
@@ -39,13 +40,17 @@ def save(reporter: "Reporter") -> bytes:
         sensor_errors=reporter.sensor_errors,
         radio_errors=reporter.radio_errors,
     )
-    return sealed(fields + bytes(reporter.tally[: EVENTS + 2 * reporter.tally[QUEUED]]))
+    return sealed(fields + bytes(reporter.tally[: EVENTS + EVENT_WORDS * reporter.tally[QUEUED]]))
 
 
 def restore(reporter: "Reporter", state: bytes, with_settings: bool = False) -> None:
     if state != sealed(state[:-4]):
         raise ValueError("the saved state is damaged")
     fields, tally = _FIELDS.unpack(state[: _FIELDS.size]), array("i", state[_FIELDS.size : -4])
+    if fields["version"] == 1:
+        from quietcore.formats.migrations import tally_from_version_1
+
+        fields["version"], tally = _VERSION, tally_from_version_1(tally)
     if not with_settings and tally[:SETTING_WORDS] != reporter.tally[:SETTING_WORDS]:
         raise ValueError("the saved state belongs to other settings")
     if fields["version"] != _VERSION or fields["node"] != reporter.identity.node:

@@ -37,6 +37,7 @@ HEADER = Layout(
         ("capped", "B"),
         # The commonest training class plus 1, or 0 if that is not known.
         ("commonest", "B"),
+        ("watch_words", "i"),
     ),
 )
 
@@ -45,8 +46,8 @@ class Spec:
     """`classes` is 0 if the result is a quantity or, for a map, the winning neuron.
 
     `rows` is the size of the training set and `steps` the length of the main learning phase.
-    `settings` belongs to the learner, `channels` to the scaler and `template` to the frame filter.
-    `channels` is each feature's entry, followed by the segments of the features that have them.
+    `settings` belongs to the learner, `watch` to `quietcore.watch` and `template` to the frame
+    filter. `channels` is the scaler's: each feature's entry, followed by any segments.
     """
 
     def __init__(self, packed: bytes) -> None:
@@ -68,4 +69,6 @@ class Spec:
         end = start + require("the settings", header["setting_words"], 0, len(words) - start)
         self.channels = words[:start]
         self.settings = bytes(words[start:end])
-        self.template = words[end:]
+        start = end + require("the watch", header["watch_words"], 0, len(words) - end)
+        self.watch = words[end:start]
+        self.template = words[start:]

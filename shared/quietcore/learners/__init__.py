@@ -33,6 +33,8 @@ class Learner:
     scratch_bytes = 0
     #: Whether it needs a label for every sample, and forgets classes that it no longer sees.
     forgets = True
+    #: While a class is absent, it is pulled back towards its anchor once in this many replays.
+    steadiness = 16
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
@@ -58,6 +60,10 @@ class Learner:
     def predict(self) -> int:
         """Return the sample's class, level or neuron, and set `novelty`, in levels."""
         raise NotImplementedError
+
+    def expected_at(self) -> int:
+        """Where the state holds the sample that the last `predict` expected, or -1 if nowhere."""
+        return -1
 
     def learn(self, step: int, target: int) -> None:
         """Learn the sample. After the last phase, learning continues at a low, constant rate."""

@@ -107,6 +107,9 @@ class PaperAlm(Learner):
     All units must have the same sigma.
     """
 
+    # Each plane learns its own error, so even right answers overwrite the absent classes.
+    steadiness = 1
+
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
         path_alpha, bound_alpha, self.units = read_settings(spec)

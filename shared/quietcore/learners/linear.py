@@ -105,6 +105,9 @@ class Linear(Learner):
         self.novelty = square_root(self.search())
         return decide(self.scores, self.spec.classes)
 
+    def expected_at(self) -> int:
+        return 0
+
     def learn(self, step: int, target: int) -> None:
         if step < self._centred:
             follow_mean(self.state, self.sample, self._features, 16384 // (step + 1))

@@ -15,6 +15,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+#: Its number in the table of learners.
+KIND = const(1)
 MAX_SIDE = const(64)
 MAX_WEIGHT = const(65520)
 #: No feature is ignored altogether, so that each can still raise the novelty.
@@ -103,6 +105,9 @@ class Som(Learner):
         winner = self.find_winner(0, 0, self.state, self.sample, self._search) // self.stride
         self.novelty = square_root(self._search[DISTANCE])
         return self.state[self.labels_at + winner] if self._classes else winner
+
+    def expected_at(self) -> int:
+        return self._search[som_search.WINNER]
 
 
 def plan(spec: Spec, learns: bool) -> Learner:

@@ -3,6 +3,7 @@
 from array import array
 
 from quietcore.buffers import filled
+from quietcore.fixed import square_root
 from quietcore.formats import require
 from quietcore.formats.spec import Spec
 from quietcore.learners import NO_TARGET
@@ -10,6 +11,7 @@ from quietcore.learners.schedule import NEVER, STAGES, stage_end, stage_of
 from quietcore.learners.som import LEAST_RELEVANCE, MAX_SIDE, SETTINGS, Som
 from quietcore.learners.som_margin import RIGHT, RIVAL_WORDS, find_rivals, rescale, widen_margin
 from quietcore.learners.som_schedule import GAUSSIAN, ONE_RING, radius_at, rate_at, ring_rates
+from quietcore.learners.som_search import DISTANCE
 from quietcore.learners.som_update import HEX, IS_WEIGHING, RINGS, nudge, pull_neighbours, vote
 from quietcore.rng import Random
 from quietcore.signals.scale import FULL_RELEVANCE, HALF_LEVEL
@@ -78,7 +80,9 @@ class LearningSom(Som):
                 pull_neighbours(0, 0, state, sample, self._grid, self._rates, x, y)
             elif step < self._labelled:
                 vote(state, sample, self._grid, self._leads, self._nearest, winner, target)
-            else:
+            elif not self._classes or square_root(self._search[DISTANCE]) > state[-1] >> 1:
+                # Fine-tuning has placed a labelled map's neurons for their borders, so only a
+                # sample beyond all the training rows may move one.
                 nudge(row, self._tuning_rate, state, sample, self._features)
 
     def _seed(self, neuron: int) -> None:

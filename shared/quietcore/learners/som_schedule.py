@@ -9,6 +9,8 @@ TRIANGULAR = const(0)
 RECTANGULAR = const(1)
 GAUSSIAN = const(2)
 
+#: The usual length of the ordering phase.
+STEPS_PER_NEURON = const(120)
 #: Radii are Q8 and rates Q14.
 ONE_RING = const(256)
 _FULL_RATE = const(8192)

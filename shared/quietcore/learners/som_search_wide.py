@@ -7,6 +7,7 @@ from quietcore.learners.som_search import (
     SEARCH_WORDS,
     STRIDE,
     WIDE_BLOCK,
+    WINNER,
 )
 from quietcore.viper import micropython, ptr16, ptr32, uint
 
@@ -71,5 +72,6 @@ def search_wide(d: int, s: int, weights: ptr16, sample: ptr16, search: ptr32) ->
         best += 1
         neuron = SEARCH_WORDS
         stop = end
+    search[WINNER] = winner
     search[DISTANCE] = best - 1
     return winner

@@ -6,7 +6,7 @@ from quietcore.viper import const, micropython, ptr16, ptr32, uint
 TOP_LEVEL = const(4095)
 #: Added to each sample, so that shifting a difference right by 4 rounds it to the nearest level.
 HALF_LEVEL = const(8)
-_GAIN_BITS = const(17)
+GAIN_BITS = const(17)
 MAX_LIMIT = const(0x3FFF)
 _CHANNEL_BYTES = const(20)
 
@@ -21,10 +21,6 @@ SEGMENTS_AT = const(8)
 SOURCE_MASK = const(0xFF)
 #: A feature's level is multiplied by its relevance, for which this is 1.
 FULL_RELEVANCE = const(4096)
-
-
-def gain_for(limit: int) -> int:
-    return (TOP_LEVEL << _GAIN_BITS) // limit
 
 
 @micropython.viper
@@ -44,7 +40,7 @@ def has_bad_channel(channels: ptr32, features: int, words: int) -> int:
             return 1
         if limit < 1 or limit > MAX_LIMIT or gain < 0 or (gain >> 14) * limit >> 15:
             return 1
-        if gain * limit > TOP_LEVEL << _GAIN_BITS:
+        if gain * limit > TOP_LEVEL << GAIN_BITS:
             return 1
     return 0
 
@@ -73,7 +69,7 @@ def scale(
             offset = TOP_LEVEL if offset > 0 else 0
             if beyond > limit << 4:
                 beyond = limit << 4
-            excess += beyond * (entry[4] >> 4) >> (_GAIN_BITS - 4)
+            excess += beyond * (entry[4] >> 4) >> (GAIN_BITS - 4)
         elif entry[0] > SOURCE_MASK:
             # A binary search, in steps of 4, 2 and 1 segments of 8 bytes.
             offset = entry[0] >> SEGMENTS_AT << 2
@@ -92,6 +88,6 @@ def scale(
             if offset >> 12:
                 offset = TOP_LEVEL
         else:
-            offset = (offset * entry[4] + (1 << (_GAIN_BITS - 1))) >> _GAIN_BITS
+            offset = (offset * entry[4] + (1 << (GAIN_BITS - 1))) >> GAIN_BITS
         sample[feature] = (offset * relevances[feature] >> 8) + HALF_LEVEL
     return excess

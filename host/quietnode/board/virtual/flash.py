@@ -20,19 +20,22 @@ class Flash:
 
     def open(self, name: str, mode: str = "r") -> Any:
         path = self._look_up(name)
-        if "w" not in mode:
+        if mode.strip("bt") == "r":
             file: io.BytesIO = io.BytesIO(path.read_bytes())
-        else:
+        elif mode.strip("bt") in ("w", "a"):
             if not path.exists():
                 self.commit(path, b"")
-            file = _Draft(self, path)
+            file = _Draft(self, path, path.read_bytes() if "a" in mode else b"")
+        else:
+            raise NotImplementedError(f"sim cannot open a file in the mode {mode!r}")
         return file if "b" in mode else io.TextIOWrapper(file, "utf-8")
 
-    def commit(self, path: Path, content: bytes) -> None:
+    def commit(self, path: Path, content: bytes, kept: bytes = b"") -> None:
+        """`content` follows what is `kept`, of which littlefs copies only the last block."""
         if self.is_full:
             raise OSError(28, "ENOSPC")
-        self._write(len(content))
-        path.write_bytes(content)
+        self._write(len(kept) % 4096 + len(content))
+        path.write_bytes(kept + content)
 
     def os_module(self) -> Module:
         def changing(change: Any) -> Any:
@@ -68,15 +71,15 @@ class Flash:
 class _Draft(io.BytesIO):
     """A file that is open for writing keeps its old content until it is closed."""
 
-    def __init__(self, flash: Flash, path: Path) -> None:
+    def __init__(self, flash: Flash, path: Path, kept: bytes) -> None:
         super().__init__()
-        self._flash, self._path = flash, path
+        self._flash, self._path, self._kept = flash, path, kept
 
     def close(self) -> None:
         if not self.closed:
             content = self.getvalue()
             super().close()
-            self._flash.commit(self._path, content)
+            self._flash.commit(self._path, content, self._kept)
 
     def __del__(self) -> None:
         pass  # After a power cut, nothing is left to close it.

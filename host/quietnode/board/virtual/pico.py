@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from littlefs import LittleFS
+from littlefs import LittleFS, UserContext
 from rp2040py.device.bootrom import BOOTROM_B1
 from rp2040py.device.load_flash import load_uf2
 from rp2040py.peripherals.peripheral import BasePeripheral
@@ -105,6 +105,11 @@ class Pico:
                 self._powered_at_us += timer.period_s * 1e6
                 self._simulator.clock.tick(1000 * (self._powered_at_us - self.now_us))
                 self.timeline.enter("waking")
+
+    def read_file(self, name: str) -> bytes:
+        flash = UserContext(buffer=bytearray(self.chip.flash[FILESYSTEM]))
+        with new_filesystem(context=flash).open(name, "rb") as file:
+            return bytes(file.read())
 
     def reset(self, *, by_watchdog: bool = False) -> None:
         # The stock watchdog stays armed through its own reset.

@@ -67,6 +67,9 @@ class SimulatedBoard:
         """Leave the board to itself, for at most this much simulated time."""
         self.chip.run(longest_s * 1e6, is_done)
 
+    def read_file(self, name: str) -> bytes:
+        return (self.flash.folder / name).read_bytes()
+
     def module(self, name: str) -> Any:
         """The board's own copy of a module."""
         return self.interpreter.module(name)
