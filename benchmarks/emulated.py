@@ -34,8 +34,8 @@ def execute(board, *scripts, **constants):
 
 
 @contextmanager
-def deployed(model):
-    """A node and its files. Its sensor's first reading sweeps, so that the class keeps changing."""
+def deployed(model, **settings):
+    """A node and its files. By default, one reading sweeps, so that the class keeps changing."""
     source = (
         f"COLUMNS = {model.encoding.features!r}\n"
         "calls = 0\n"
@@ -49,7 +49,8 @@ def deployed(model):
         (folder / "sweep.py").write_text(source)
         with Board(folder=folder) as board:
             registry = Registry(folder / "nodes.sqlite")
-            load(board, model, sensor=folder / "sweep.py", modem_baud=1_000_000, registry=registry)
+            usual = {"sensor": folder / "sweep.py", "modem_baud": 1_000_000}
+            load(board, model, registry=registry, **usual | settings)
         files |= {path.name: path.read_bytes() for path in folder.glob("quietnode.*")}
     # The benchmark starts the node itself.
     del files["main.py"]
@@ -57,8 +58,8 @@ def deployed(model):
         yield board, files
 
 
-def heap_in_the_field(model, counts):
-    with deployed(model) as (board, _):
-        found = execute(board, "heap", COUNTS=counts)
+def heap_in_the_field(model, counts, timed=256, **settings):
+    with deployed(model, **settings) as (board, _):
+        found = execute(board, "heap", COUNTS=counts, TIMED=timed)
     assert not found["errors"]
     return found

@@ -14,6 +14,7 @@ from minisom import MiniSom
 from benchmarks import peers, slow_line
 from benchmarks.emulated import execute, heap_in_the_field, pico
 from benchmarks.interpreter import fit
+from benchmarks.signals import long_recordings, vibration
 from fleet import Broker, FleetNode, wait_until
 from quietcore.formats.row_codec import pack_row
 from quietcore.learners.som_search import NARROW_FEATURES, search_narrow
@@ -75,10 +76,12 @@ def search():
             *peers.search_cycles(model, test),
             bytecode,
             ours.cycles["classify"],
+            peers.forest_cycles(model, data, test),
         )
         return f"{name} ({len(data.features)})", *map(_number, cycles)
 
-    header = ("Data (features)", "Ours", "emlearn", "Plain C", "Ours as bytecode", "Our whole path")
+    searches = ("Ours", "emlearn", "Plain C", "Ours as bytecode")
+    header = ("Data (features)", *searches, "Our whole path", "emlearn's forest")
     with pico() as board:
         rows = (row(board, name) for name in tasks.available(["occupancy", "nilm_lab", "digits"]))
         table("Winner search on an 8x8 map, cycles (emulated)", header, rows)
@@ -113,7 +116,7 @@ def learning():
         model = train(data, test, _EIGHT_BY_EIGHT).model
         load(board, model)
         timings = _time_on_board(
-            board, "other_work", model, test, WINDOW=AdcSettings().kernel_settings()
+            board, "other_work", model, test, WINDOW=AdcSettings().front_end.words
         )
     others = {
         "A float Gaussian SOM's learning step": timings["float"],
@@ -273,4 +276,17 @@ def station():
 
 
 if __name__ == "__main__":
-    run_chosen([host, link, station, growth, memory, search, learning, interpreter])
+    run_chosen(
+        [
+            host,
+            link,
+            station,
+            growth,
+            memory,
+            search,
+            learning,
+            interpreter,
+            vibration,
+            long_recordings,
+        ]
+    )

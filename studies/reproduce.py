@@ -88,6 +88,19 @@ def auto():
     table("--model auto, mean of seeds 0 to 4", header, rows())
 
 
+def recordings():
+    def row(name):
+        chosen = np.mean([tasks.automatic_choice(name, seed)[0] for seed in range(5)])
+        ours = [mean_of(tasks.score, name, model)[0] for model in ("som", "alm")]
+        scores = (*ours, chosen, mean_of(tasks.forest_accuracy, name))
+        return name, tasks.RECORDINGS[name], *(f"{score:.2%}" for score in scores)
+
+    header = ("Data", "Signal", "SOM", "ALM", "`auto`", "100 trees")
+    table(
+        "From raw files, mean of seeds 0 to 4", header, map(row, tasks.available(tasks.RECORDINGS))
+    )
+
+
 def hard_tables():
     keys = {
         "overlap": "accuracy",
@@ -325,6 +338,7 @@ if __name__ == "__main__":
         [
             accuracy,
             auto,
+            recordings,
             hard_tables,
             battery,
             radio,

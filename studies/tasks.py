@@ -16,6 +16,7 @@ from quietnode import (
     Options,
     from_arrays,
     read_dataset,
+    read_recordings,
     read_test_set,
     simulate,
     train,
@@ -27,6 +28,8 @@ TEN_SETS = (
     "letter", "vehicle", "magic", "spambase", "satimage",
     "nilm_lab", "occupancy", "grid_stability", "wall_robot", "steel",
 )  # fmt: skip
+
+RECORDINGS = {"bearing": "vibration", "exercise": "motion"}
 
 FUNCTIONS = {
     "Sugeno-Yasukawa": ((1, 5), lambda a, b: (1 + a**-2 + b**-1.5) ** 2),
@@ -41,6 +44,9 @@ def splits(name):
         digits = from_arrays(*load_digits(return_X_y=True))
         folds = StratifiedKFold(5, shuffle=True, random_state=0).split(digits.values, digits.labels)
         return [(digits.take(training), digits.take(test)) for training, test in folds]
+    if name in RECORDINGS:
+        data = read_recordings(PUBLIC_DATA / "waves" / name / "train", RECORDINGS[name])
+        return [(data, read_recordings(PUBLIC_DATA / "waves" / name / "test", like=data))]
     stem, _, part = name.partition(".")
     data = read_dataset(PUBLIC_DATA / "clean" / f"{stem}.train.csv")
     return [(data, read_test_set(PUBLIC_DATA / "clean" / f"{stem}.{part or 'test'}.csv", data))]

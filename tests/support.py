@@ -40,6 +40,19 @@ def slope(rows=60, seed=0):
     return from_arrays(values, values @ [2.0, -1.0] + 0.5, features=["x0", "x1"], task="value")
 
 
+def mains_with_sags(path, sags, seconds, seed=0, hertz=50):
+    """A labelled recording of 230 V, with sags of 60 ms at random phases; and when each began."""
+    random, time = np.random.RandomState(seed), np.arange(round(1600 * seconds)) / 1600
+    starts = (np.arange(sags) + random.uniform(0.3, 0.7, sags)) * seconds / max(sags, 1)
+    level = np.ones(len(time))
+    for start in starts:
+        level[(time >= start) & (time < start + 0.06)] = random.uniform(0.5, 0.8)
+    volts = 325 * level * np.sin(2 * np.pi * (hertz + 0.05) * time) + random.normal(0, 1, len(time))
+    rows = zip(time.round(6), volts.round(2), np.where(level < 1, "sag", "normal"), strict=True)
+    path.write_bytes(csv_bytes(["time", "voltage", "label"], rows))
+    return starts
+
+
 def write_csv(path, data):
     rows = (
         [*row, label] for row, label in zip(data.values.tolist(), data.labels.tolist(), strict=True)

@@ -22,9 +22,9 @@ for index in range(len(COUNTS)):
     gc.collect()
     in_use[index] = gc.mem_alloc()
 start = time.ticks_us()
-for _ in range(256):
+for _ in range(TIMED):
     node.step()
-cycles = time.ticks_diff(time.ticks_us(), start) // 256 * (machine.freq() // 1_000_000)
+cycles = time.ticks_diff(time.ticks_us(), start) // TIMED * (machine.freq() // 1_000_000)
 errors = field._reporter.sensor_errors + field._reporter.radio_errors
 import quietfw.link.server  # noqa: E402, F401
 

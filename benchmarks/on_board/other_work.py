@@ -5,7 +5,7 @@ from array import array
 
 from quietcore.identity import Identity
 from quietcore.reporter import Reporter
-from quietcore.signals.window import Window
+from quietcore.signals.front_end import FrontEnd
 
 weights = [[som.state[n * som.stride + f] / 65520 for f in range(features)] for n in range(64)]
 
@@ -30,10 +30,9 @@ def float_gaussian_step(rate=0.5, sigma=1.5):
 found = {}
 found["float"] = cycles(float_gaussian_step)
 
-window, measured = Window(WINDOW), array("i", range(9))
-for at in range(len(window.samples)):
-    window.samples[at] = int(2048 + 1000 * math.sin(at * math.pi / 16))
-found["window"] = cycles(lambda: window.measure(measured))
+window = FrontEnd(WINDOW)
+window.append(array("h", [int(2048 + 1000 * math.sin(at * math.pi / 16)) for at in range(128)]))
+found["window"] = cycles(window.measure)
 
 reporter = Reporter(Identity(1, bytes(32)))
 reporter.observe_code(4)

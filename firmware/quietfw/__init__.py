@@ -22,6 +22,15 @@ ARCHIVE_SLOTS = const(256)
 GRACE_MS = const(3000)
 
 
+def readings_of(sensor: "Any") -> "Any":
+    """Where a sensor's `read` is to put its numbers."""
+    return getattr(sensor, "readings", None) or [0] * len(sensor.columns)
+
+
+def close_sensor(sensor: "Any") -> None:
+    getattr(sensor, "close", bool)()
+
+
 def open_driver(package: str, settings: dict, *more: object) -> "Any":
     """Import the module of `package` that the settings name, and call its `open_driver`."""
     module = __import__(package + "." + settings["driver"], None, None, ("open_driver",))

@@ -5,7 +5,7 @@ from time import ticks_add, ticks_diff, ticks_ms
 from quietcore import files
 from quietcore.result import LEARNING
 from quietcore.viper import const
-from quietfw import UNSENT, open_driver
+from quietfw import UNSENT, close_sensor, open_driver, readings_of
 from quietfw.power import Power, chip
 
 TYPE_CHECKING = False
@@ -38,6 +38,7 @@ class Field:
         self._reporter = uplink.reporter
         self._plugin = plugin
         self._sensor_settings = config["sensor"]
+        self._is_continuous = config["sensor"].get("is_continuous")
         self._period_ms: int = config["period_ms"]
         self._save_every: int = config["save_every"]
         self._until_save = self._save_gap = (self._save_every >> _FIRST_SAVE_SHIFT) + 1
@@ -78,6 +79,7 @@ class Field:
     def close(self) -> None:
         # MicroPython cannot stop a watchdog, which would otherwise reset the owner's REPL.
         chip.park_watchdog()
+        close_sensor(self._sensor)
         try:
             if self._save_every:
                 self._classifier.save()
@@ -91,10 +93,13 @@ class Field:
             power.mark(1, 0)
         try:
             label = (self._sensor or self._open_sensor()).read(self._readings)
+            if self._is_continuous and self._sensor.dropped:
+                self._reporter.count_errors(0, 0, self._sensor.dropped)
             result = self._classifier.classify(self._readings)
             if self._save_every and result.code != LEARNING:
                 self._learn(label)
         except Exception:  # noqa: BLE001 - a plug-in can raise anything.
+            close_sensor(self._sensor)
             self._sensor = None
             if result:
                 # Learning failed, but the result is good. The reporter counts other faults itself.
@@ -106,7 +111,7 @@ class Field:
 
     def _open_sensor(self) -> "Any":
         self._sensor = open_driver("quietfw.sensors", self._sensor_settings, self._plugin)
-        self._readings = [0] * len(self._sensor.columns)
+        self._readings = readings_of(self._sensor)
         return self._sensor
 
     def _learn(self, label: "str | float | None") -> None:

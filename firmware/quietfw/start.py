@@ -39,15 +39,16 @@ def open_field(kept_state: bytes = b"") -> Field | None:
 
             health.test_sensor(config["sensor"])
             room = health.room_for(reader.read(SPEC), learns)
-        power = Power(config)
+        power, sources = Power(config), config["sources"]
+        decimals = config["sensor"].pop("decimals", ())
         if reader.read(NORMAL):
             from quietcore.normal import Apprentice
 
             classifier: Classifier = Apprentice(
-                MODEL, reader, learns, config["sources"], lambda: power.feed_watchdog()
+                MODEL, reader, learns, sources, decimals, lambda: power.feed_watchdog()
             )
         else:
-            classifier = Classifier(MODEL, reader, learns, room, config["sources"])
+            classifier = Classifier(MODEL, reader, learns, room, sources, decimals)
     if not kept_state and files.exists(UNSENT):
         _hold_unsent(config)
     reporter = Reporter(identity.Identity.open(), **config["policy"])

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from quietnode.node.file import NodeFile as NodeFile
     from quietnode.node.record import record as record
     from quietnode.settings import NodeSettings as NodeSettings
+    from quietnode.signals.sources import read_recordings as read_recordings
     from quietnode.signals.window import AdcSettings as AdcSettings
     from quietnode.signals.window import window_features as window_features
     from quietnode.station.fleet import nodes as nodes
@@ -65,6 +66,7 @@ _HOMES = {
     "pull": "node.deploy",
     "push": "evaluate.run",
     "read_dataset": "data",
+    "read_recordings": "signals.sources",
     "read_test_set": "data",
     "record": "node.record",
     "run": "evaluate.run",

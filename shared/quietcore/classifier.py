@@ -66,11 +66,12 @@ class Classifier:
         learn: bool = False,
         free_bytes: int = MAX_MODEL_BYTES,
         sources: "Sequence[int] | None" = None,
+        decimals: "Sequence[int]" = (),
     ) -> None:
-        """For a caller that has the file open already. `Units` explains `sources`."""
+        """For a caller that has the file open already. `Units` explains the last two."""
         from quietcore.formats.modelfile import NAMES
 
-        self._units = units = Units(reader.read(NAMES), sources)
+        self._units = units = Units(reader.read(NAMES), sources, decimals)
         #: Of the model's file, as it was opened or last saved.
         self.checksum = reader.checksum
         self.features = units.features

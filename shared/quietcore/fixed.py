@@ -8,12 +8,15 @@ def square_root(value: int) -> int:
     """The square root of a number below 2^31, rounded down."""
     root = 0
     bit = 1 << 15
+    bit *= bit if value >> 22 else 32
     while bit:
-        trial = root + bit
-        # 46341 squared no longer fits in 31 bits.
-        if trial < 46341 and trial * trial <= value:
-            root = trial
-        bit >>= 1
+        root += bit
+        if value >= root:
+            value -= root
+            root = root + bit >> 1
+        else:
+            root = root - bit >> 1
+        bit >>= 2
     return root
 
 

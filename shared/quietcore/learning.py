@@ -20,7 +20,7 @@ class Learning:
         self._anchor = reader.model(
             Model, free_bytes, ANCHOR if ANCHOR in reader.sections else STATE
         )
-        self._anchor.readings = self.model.readings
+        self._anchor.read_from(self.model.readings)
         self._path = path
         self._checksum = reader.checksum
         self._saved_step = self.model.step

@@ -1,5 +1,7 @@
 """From integer readings to a result: the scaler, a learner, and the novelty threshold."""
 
+from array import array
+
 from quietcore.buffers import filled
 from quietcore.formats import require
 from quietcore.formats.spec import CAPPED_HIGH, CAPPED_LOW, CAPPED_READING, Spec
@@ -21,6 +23,7 @@ _CALIBRATION_ROWS = const(2000)
 _SAMPLE_PADDING = const(7)
 
 # The words of `verdict`. From RUNNING on they carry over from one sample to the next.
+#: This is 0 until training has finished.
 THRESHOLD = const(0)
 NOVELTY = const(1)
 #: The novelty is never taken to be less than this.
@@ -40,12 +43,14 @@ USUAL_SENSITIVITY = const(256)
 @micropython.viper
 def judge(novelty: int, value: int, strangeness: int, verdict: ptr32) -> int:
     """The result for `value`, given what clamping cut off and the learner's own novelty score."""
+    limit = verdict[THRESHOLD]
+    if limit == 0:
+        return UNTRAINED
     capped = CAPPED_READING if novelty > LEAST_THRESHOLD else 0
     capped |= CAPPED_HIGH if value == TOP_LEVEL else 0 if value else CAPPED_LOW
     novelty += strangeness
     if novelty < verdict[LEAST_NOVELTY]:
         novelty = verdict[LEAST_NOVELTY]
-    limit = verdict[THRESHOLD]
     if capped & verdict[_CAPPED] and novelty <= limit:
         # The true quantity may be anywhere beyond what the model can say.
         novelty = limit + 1
@@ -103,7 +108,16 @@ class Model:
             from quietcore import watch
 
             self.watch = watch.Watch(self)
-            self.classify = self.watch.classify  # type: ignore[method-assign]
+        self.read_from(self.readings)
+
+    def read_from(self, readings: array) -> None:
+        self.readings = readings
+        #: Returns the readings' result, in the form that `quietcore.result` describes.
+        self.classify: Callable[[], int] = (
+            self.watch.classify
+            if self.watch
+            else self.learner.join(self._scale, readings, judge, self.verdict)
+        )
 
     def set_alarm(self, sensitivity: int, alarm_after: int) -> None:
         """The threshold is the trained one divided by `sensitivity`, which is in 256ths."""
@@ -113,7 +127,8 @@ class Model:
 
     def _set_threshold(self) -> None:
         threshold = self.learner.state[-1] * USUAL_SENSITIVITY // self._sensitivity
-        self.verdict[THRESHOLD] = max(1, min(threshold, MAX_NOVELTY - 1))
+        is_trained = self.step >= self.trained_at
+        self.verdict[THRESHOLD] = max(1, min(threshold, MAX_NOVELTY - 1)) if is_trained else 0
 
     def diagnose(self) -> int:
         """How novel the last sample was and why, in the form that `quietcore.result` describes."""
@@ -130,17 +145,6 @@ class Model:
         return self._scale(
             self._features, 0, self.readings, self._channels, self._relevances, self.sample
         )
-
-    @micropython.native
-    def classify(self) -> int:
-        """The readings' result, in the form that `quietcore.result` describes."""
-        if self.step < self.trained_at:
-            return UNTRAINED
-        excess = self._scale(
-            self._features, 0, self.readings, self._channels, self._relevances, self.sample
-        )
-        learner = self.learner
-        return judge(excess, learner.predict(), learner.novelty, self.verdict)
 
     def resume(self) -> None:
         """Carry on from a state that has just been read into `learner.state`."""

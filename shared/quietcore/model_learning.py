@@ -62,6 +62,8 @@ class LearningModel(Model):
             self._calibrate()
         if step < NEVER:
             self.step = step + 1
+        if step + 1 == self.trained_at:
+            self._set_threshold()
 
     def _may_lack(self, target: int) -> bool:
         # Only a trained map can learn from a sample without a label.
@@ -76,7 +78,6 @@ class LearningModel(Model):
                 strangest[rank], novelty = novelty, strangest[rank]
         least = max(self.watch.least_threshold if self.watch else 0, LEAST_THRESHOLD)
         self.learner.state[-1] = min(max(2 * strangest[-1], least), MAX_NOVELTY - 1)
-        self._set_threshold()
 
     def export(self) -> array:
         """The whole learned state, as `resume` reads it."""

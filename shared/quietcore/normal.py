@@ -36,11 +36,12 @@ class Apprentice(Classifier):
         reader: ModelReader,
         learns: bool,
         sources: "Sequence[int] | None",
+        decimals: "Sequence[int]",
         keep_alive: "Callable[[], object]",
     ) -> None:
-        super().__init__(path, reader, learns, MAX_MODEL_BYTES, sources)
+        super().__init__(path, reader, learns, MAX_MODEL_BYTES, sources, decimals)
         self._path, self._learns, self._keep_alive = path, learns, keep_alive
-        self._sources = sources
+        self._sources, self._decimals = sources, decimals
         samples, width = int.from_bytes(reader.read(NORMAL), "little"), len(self.features)
         self._samples = require("the samples to learn from", samples, LEAST_SAMPLES, MOST_SAMPLES)
         self._most_rows = min(MOST_ROWS, _MOST_VALUES // width)
@@ -80,6 +81,13 @@ class Apprentice(Classifier):
             normal_training.train_into(path, self.checksum, rows, self._keep_alive)
         unload(normal_training.__name__)
         with open(path, "rb") as file:
-            super().__init__(path, ModelReader(file), self._learns, MAX_MODEL_BYTES, self._sources)
+            super().__init__(
+                path,
+                ModelReader(file),
+                self._learns,
+                MAX_MODEL_BYTES,
+                self._sources,
+                self._decimals,
+            )
         self._samples = 0
         files.remove(path + ROWS_ENDING)

@@ -94,7 +94,8 @@ def train_into(path: str, checksum: int, rows: Rows, keep_alive: "Callable[[], o
         watch += plan_feature(readings, low, high, USUAL_SMOOTHING_BITS)
         # A feature that never varied is left out, by a range so wide that it cannot matter.
         channels += channel(feature, *((low, high) if low < high else (-MAX_READING, MAX_READING)))
-        name, exponent = json.dumps(column["name"]), rows.exponents[feature]
+        # The blank model's exponent is that of its front end's integers, if it has one.
+        name, exponent = json.dumps(column["name"]), rows.exponents[feature] + column["exponent"]
         ends = f'"low":{low}e{-exponent},"high":{high}e{-exponent}'
         columns.append("{" + f'"name":{name},"offset":0,"exponent":{exponent},{ends}' + "}")
         del readings

@@ -4,8 +4,10 @@ from quietcore.cipher import TAG_BYTES
 from quietcore.formats.packet import (
     COUNTER_MASK,
     EVENT_WORDS,
+    HAS_DROPPED,
     INDEX_MASK,
     IS_HEARTBEAT,
+    POSITION_MASK,
     WAS_HELD,
     pack_content,
     pack_header,
@@ -58,7 +60,7 @@ class Reporter:
     def __init__(self, identity: "Identity", **policy: int) -> None:
         self.identity = identity
         self.tally = new_tally(**policy)
-        self.sensor_errors = self.radio_errors = 0
+        self.sensor_errors = self.radio_errors = self.dropped_samples = 0
         #: 0 means unknown.
         self.supply_mv = 0
         #: Of the model whose results are queued; -1 before the first.
@@ -101,10 +103,11 @@ class Reporter:
             self.tally[QUEUED], self.tally[REPORTED] = 0, -1
         self.model_id = model_id
 
-    def count_errors(self, sensor: int = 0, radio: int = 0) -> None:
+    def count_errors(self, sensor: int = 0, radio: int = 0, dropped: int = 0) -> None:
         """Add to the counts that later packets carry."""
         self.sensor_errors = (self.sensor_errors + sensor) & COUNTER_MASK
         self.radio_errors = (self.radio_errors + radio) & COUNTER_MASK
+        self.dropped_samples = (self.dropped_samples + dropped) & POSITION_MASK
 
     def packet(self, flags: int = 0) -> bytes:
         """The present state and the recent events. Until `sent`, a failed send loses nothing."""
@@ -134,7 +137,10 @@ class Reporter:
             diagnosis = self.model.diagnose()
         has_counters = True
         while True:
-            counters = (self.sensor_errors, self.radio_errors, tally[MERGED])
+            counters = [self.sensor_errors, self.radio_errors, tally[MERGED] & COUNTER_MASK]
+            if self.dropped_samples:
+                counters[-1] |= HAS_DROPPED
+                counters.append(self.dropped_samples)
             vitals = (tally[PERIOD_MS], max(0, min(self.supply_mv + 5, _MAX_SUPPLY_MV)) // 10)
             content = pack_content(
                 flags,

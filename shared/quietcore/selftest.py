@@ -48,15 +48,27 @@ def exercise_model(packed_spec: bytes) -> int:
     return crc32(state, crc32(tally, checksum))
 
 
-def exercise_window(settings: bytes) -> int:
-    from quietcore.signals.window import Window
+def exercise_front_end(words: bytes) -> int:
+    from quietcore.signals.front_end import FrontEnd
 
-    window, random = Window(list(array("i", settings))), Random(1)
-    for at in range(len(window.samples)):
-        window.samples[at] = random.draw() >> 3
-    features = filled("i", window.features)
-    window.measure(features)
-    return crc32(features)
+    settings, random = array("i", words), Random(1)
+    front_end = FrontEnd(settings, [100, 3, 4] * settings[1])
+    block = filled("h", len(front_end.samples) // 2)
+    for _ in range(2):
+        for at in range(len(block)):
+            # A square wave under the noise, so that there are cycles to find.
+            block[at] = (random.draw() >> 2) + (at // front_end.channels & 8) * 2000 - 12_000
+        front_end.append(block)
+    front_end.measure()
+    return crc32(front_end.features)
+
+
+def exercise_ring(shape: bytes) -> int:
+    from quietcore.signals.ring import SIZE, take_frames
+
+    words, random = array("i", shape), Random(1)
+    ring, block = array("H", [random.draw() >> 3 for _ in range(words[SIZE])]), filled("h", 16)
+    return crc32(block, take_frames(ring, 0, block, 5, words))
 
 
 def exercise_hopfield(packed_network: bytes) -> int:

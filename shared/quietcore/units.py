@@ -51,10 +51,13 @@ class Units:
     """A model file's names. A feature's reading is round((value - offset) * 10^exponent).
 
     `sources` gives each feature's place among the values, if they are not in the model's order.
-    There may then be more values than features.
+    There may then be more values than features. `decimals` gives, for each of those places, the
+    power of ten by which a front end has already multiplied its value.
     """
 
-    def __init__(self, names: bytes, sources: "Sequence[int] | None") -> None:
+    def __init__(
+        self, names: bytes, sources: "Sequence[int] | None", decimals: "Sequence[int]"
+    ) -> None:
         # A whole offset is parsed as an integer, as MicroPython's floats have only 24 bits.
         fields = json.loads(names.replace(b'.0,"exponent"', b',"exponent"'))
         columns = fields["columns"]
@@ -69,7 +72,10 @@ class Units:
         self._table = filled("i", 3 * len(columns))
         self._only_multiplies = True
         for feature, exponent in enumerate(self._exponents):
-            self._table[3 * feature] = sources[feature] if sources else feature
+            self._table[3 * feature] = source = sources[feature] if sources else feature
+            if decimals:
+                self._offsets[feature] = round(self._offsets[feature] * 10 ** decimals[source])
+                self._exponents[feature] = exponent = exponent - decimals[source]
             if self._offsets[feature] or not 0 <= exponent <= _WIDEST_WHOLE_EXPONENT:
                 self._only_multiplies = False
             else:

@@ -27,9 +27,12 @@ def const(value: object) -> object:
 
 
 class uint:  # noqa: N801
-    """A buffer's address: `ptr16(size + address)` points `size` bytes into a 16-bit buffer."""
+    """A buffer's address: `ptr16(size + address)` points `size` bytes into a 16-bit buffer.
 
-    def __init__(self, buffer: array) -> None:
+    `uint(size + address)` is the address of that place.
+    """
+
+    def __init__(self, buffer: array | memoryview) -> None:
         self.words = memoryview(buffer)
         self.word_bytes = buffer.itemsize
 

@@ -9,6 +9,7 @@ import sys
 from array import array
 from collections import defaultdict
 
+import numpy as np
 import pytest
 
 from core.xtensa import Xtensa
@@ -16,15 +17,19 @@ from quietcore import fixed, hopfield
 from quietcore.formats import row_codec, spec
 from quietcore.policy import IS_OVERFULL, PAUSE, make_room, new_tally, observe
 from quietcore.signals import cellular
-from quietcore.signals.window import Window
-from quietnode import AdcSettings, native
+from quietnode import native
 from quietnode.board.compiler import ARCHITECTURES, compile_module, sources
 from quietnode.board.known_answers import cases
 from quietnode.board.virtual.cpu import CountingCortexM0, Cpu
 from quietnode.board.virtual.mpy import viper_code
+from quietnode.signals.front_end import FrontEnd
 from support import ALM, LINEAR, PAPER_ALM, SOM, core_model, needs, present
 
 LIMIT = spec.MAX_READING
+
+
+def is_viper(function):
+    return "micropython.viper" in map(ast.unparse, function.decorator_list)
 
 
 def find_kernels():
@@ -35,7 +40,7 @@ def find_kernels():
             functions = [
                 n for n in ast.parse(path.read_text()).body if isinstance(n, ast.FunctionDef)
             ]
-            for place, kernel in enumerate(n for n in functions if n.decorator_list):
+            for place, kernel in enumerate(n for n in functions if is_viper(n)):
                 function = getattr(importlib.import_module(name), kernel.name)
                 # One that takes objects needs MicroPython, so the tests on a board cover it.
                 if object not in function.__annotations__.values():
@@ -134,10 +139,21 @@ def extreme_numbers():
 
 def loudest_windows():
     for harmonic, half_period in ((1, 32), (31, 1)):
-        settings = AdcSettings(rate_hz=3200, window=512, harmonics=(harmonic,))
-        window = Window(settings.kernel_settings())
-        window.samples[:] = array("H", [4095 * (at // half_period % 2) for at in range(512)])
-        window.measure(array("i", [0] * window.features))
+        front_end = FrontEnd.plan("v", {"rate_hz": 3200, "window": 512, "harmonics": (harmonic,)})
+        square = 4095 * (np.arange(512, dtype=np.int16) // half_period % 2)
+        front_end.measure([square], on_cpython=True)
+
+
+def loudest_signals(signal, channels, window):
+    def scenario():
+        given = {"signal": signal, "rate_hz": 12_800, "window": window, "harmonics": (1, 3)}
+        front_end, moments = FrontEnd.plan(channels, given), np.arange(window).repeat(len(channels))
+        for is_high in (moments // 128 % 2, moments % 2, moments == window // 2):
+            samples = np.where(is_high, 32767, -32768).astype(np.int16)
+            front_end.measure([samples], [32767, -16384, 0] * len(channels), on_cpython=True)
+            front_end.measure([samples], on_cpython=True)
+
+    return scenario
 
 
 def strongest_circuits():
@@ -170,6 +186,8 @@ SCENARIOS = [
     steepest_segments,
     extreme_numbers,
     loudest_windows,
+    loudest_signals("vibration", "x", 1024),
+    loudest_signals("mains", "vi", 1024),
     strongest_circuits,
     overflowing_queue,
 ]

@@ -12,7 +12,7 @@ from faults import Noisy, Through
 from fleet import wait_until
 from quietcore import hopfield
 from quietcore.formats import protocol
-from quietcore.selftest import exercise_model
+from quietcore.selftest import exercise_front_end, exercise_model
 from quietnode import Board, Options, run, train
 from quietnode.board.known_answers import cases
 from quietnode.board.main_file import is_ours
@@ -172,6 +172,13 @@ def test_the_archive_that_flash_put_together_can_be_imported_from(bench):
 def test_no_step_allocates(bench):
     specs = [setup for tests in cases().values() for test, setup in tests if test is exercise_model]
     assert bench.execute(board_script("allocation", SPECS=specs)) == str([True] * len(specs))
+
+
+def test_no_front_end_allocates(bench):
+    words = [
+        each for tests in cases().values() for test, each in tests if test is exercise_front_end
+    ]
+    assert bench.execute(board_script("front_ends", WORDS=words)).split() == ["True"] * 3
 
 
 def test_a_power_cut_at_any_flash_write_leaves_the_old_model_or_the_new(bench):

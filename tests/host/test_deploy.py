@@ -191,7 +191,7 @@ def test_a_waveforms_features_are_those_that_the_board_records(cli, tmp_path):
         cli("features", path, tmp_path / "out.csv", "--label", "state", "--rate", 1600).status == 0
     )
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
-    assert [row.pop("label") for row in rows] == ["a", "", "b"]
+    assert [row.pop("label") for row in rows] == ["a", "b", "b"]
     assert [{name: int(cell) for name, cell in row.items()} for row in rows[1:]] == recorded
     assert window_features(counts, AdcSettings())[0, 4] == pytest.approx(5000, abs=2)
 

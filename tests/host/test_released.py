@@ -4,14 +4,25 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from itertools import cycle
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from fleet import MOSQUITTO, Broker, wait_until
 from quietcore.identity import Identity
 from quietcore.reporter import Reporter
-from quietnode import Registry, Station, TrainedModel, from_arrays, listen, load, pull
+from quietnode import (
+    Registry,
+    Station,
+    TrainedModel,
+    from_arrays,
+    listen,
+    load,
+    pull,
+    window_features,
+)
 from quietnode.station.packets import Packet
 from support import needs, quick_board
 
@@ -108,3 +119,17 @@ def test_a_reporters_state_of_version_1_keeps_its_unsent_events():
     reporter = Reporter(Identity(7, bytes(32)))
     reporter.restore(bytes.fromhex((RELEASED / "second/reporter.hex").read_text()))
     assert Packet(reporter.packet()).open(bytes(32)).events == [(0, 4), (1, 9), (2, 0)]
+
+
+def test_a_deployed_adc_node_hears_the_same_features(tmp_path):
+    board, node = quick_board(shutil.copytree(RELEASED / "second/adc-flash", tmp_path / "flash"))
+    time = np.arange(128) / 1600
+    wave = 2048 + 900 * np.sin(2 * np.pi * 50.2 * time) + 80 * np.sin(2 * np.pi * 150.6 * time)
+    node.wiring.analog = cycle(np.rint(wave).astype(int).tolist())
+    identity = Identity.open(str(tmp_path / "flash/quietnode.identity"))
+    node.run_until(bool, 30)
+    first = Packet(node.wiring.take_air()[0].line[3:]).open(identity.key)
+    stored = pull(board)
+    assert stored.model.encoding.classes[first.events[-1][1] >> 2] == "sag"
+    features = window_features(np.rint(wave), stored.settings.adc)
+    assert features.tolist() == [[2048, 638, 820, 128, 5020, 898, 77, 2, 1]]

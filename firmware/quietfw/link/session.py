@@ -2,7 +2,8 @@
 
 import json
 import sys
-from time import ticks_diff, ticks_ms
+from array import array
+from time import ticks_diff, ticks_ms, ticks_us
 
 import machine
 
@@ -11,7 +12,7 @@ from quietcore.formats import protocol, require
 from quietcore.formats.spec import MAX_SPEC_BYTES
 from quietcore.model_learning import LearningModel
 from quietcore.viper import const
-from quietfw import MODEL, OWED, UNSENT, health, open_driver
+from quietfw import MODEL, OWED, UNSENT, health, open_driver, readings_of
 from quietfw.build import BUILD
 from quietfw.link.stream import RowStream
 from quietfw.link.upload import Upload, read_model
@@ -139,18 +140,17 @@ class Session:
     def _open_sensor(self, _: bytes) -> bytes:
         settings, plugin = self._take_staged().split(b"\n", 1)
         sensor = json.loads(settings)
+        self._sensor = None
         health.test_sensor(sensor)
         self._sensor = open_driver("quietfw.sensors", sensor, plugin)
-        self._readings = [0] * len(self._sensor.columns)
+        self._readings = readings_of(self._sensor)
         names = json.dumps([str(name) for name in self._sensor.columns]).encode()
         require("the length of the columns' names", len(names), 0, 1024)
         return names
 
     def _read_sensor(self, _: bytes) -> bytes:
-        if not self._sensor:
-            raise ValueError("no sensor is open")
         start = ticks_ms()
-        label = self._sensor.read(self._readings)
+        label = self._present_sensor().read(self._readings)
         reading = {
             "duration_ms": ticks_diff(ticks_ms(), start),
             "label": None if label is None else str(label)[:100],
@@ -158,6 +158,23 @@ class Session:
             "values": [str(value if value is None else value + 0)[:24] for value in self._readings],
         }
         return json.dumps(reading).encode()
+
+    def _present_sensor(self) -> "Any":
+        if not self._sensor:
+            raise ValueError("no sensor is open")
+        return self._sensor
+
+    def _measure(self, _: bytes) -> bytes:
+        front_end, block = self._present_sensor().front_end, array("h", self._take_staged())
+        front_end.append(block)
+        start = ticks_us()
+        front_end.measure()
+        busy_us = ticks_diff(ticks_us(), start)
+        return protocol.TIMING.pack(busy_us=busy_us) + bytes(front_end.features)
+
+    def _read_samples(self, payload: bytes) -> bytes:
+        at = _number(payload)
+        return bytes(self._present_sensor().block[at : at + protocol.CHUNK_BYTES // 2])
 
     def _open_radio(self, _: bytes) -> None:
         open_driver("quietfw.radios", json.loads(self._take_staged()))
@@ -193,5 +210,7 @@ _COMMANDS = {
     protocol.READ_SENSOR: Session._read_sensor,
     protocol.OPEN_RADIO: Session._open_radio,
     protocol.FIND_FAULTS: Session._find_faults,
+    protocol.MEASURE: Session._measure,
+    protocol.READ_SAMPLES: Session._read_samples,
     protocol.SETTLE: Session._settle,
 }

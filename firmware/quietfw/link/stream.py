@@ -19,6 +19,7 @@ class RowStream:
         self._cursor = filled("i", row_codec.CURSOR_WORDS)
         self._kept = bytearray()
         self._reporter: Reporter | None = None
+        self._searcher = model.learner.searcher()
         self._clock_reads_us = _time_clock_reads()
 
     def start_reporting(self, payload: bytes) -> None:
@@ -27,6 +28,8 @@ class RowStream:
         self._reporter = Reporter(Identity(0, policy.pop("key")), **policy)
         self._reporter.model = self.model
         self.model.start_stream()
+        # The first call imports a module, which must not count as a row's time.
+        self.model.diagnose()
 
     def take(self, kind: int, payload: bytes) -> bytes:
         cursor, readings = self._cursor, self.model.readings
@@ -79,9 +82,9 @@ class RowStream:
 
     def _search(self) -> int:
         self.model.prepare()
-        learner = self.model.learner
+        search = self._searcher
         start = ticks_us()
-        learner.search()
+        search()
         return ticks_diff(ticks_us(), start)
 
     def _classify(self) -> int:

@@ -1,33 +1,39 @@
-"""Window features of the ADC's samples."""
+"""The ADC, read one sample at a time. This works on every chip, but not while it computes."""
 
+from array import array
 from time import sleep_us, ticks_add, ticks_diff, ticks_us
 
 from machine import ADC, Pin
 
-from quietcore.signals.window import Window
+from quietfw.sensors.windows import Windows
 
 
-class Adc:
-    def __init__(self, settings: dict, _plugin: bytes) -> None:
-        self.columns = settings["columns"]
-        self._window = Window(settings["window"])
-        self._adc = ADC(Pin(settings["pin"]))
+class Polled:
+    def __init__(self, settings: dict) -> None:
+        self._rate_hz, self._is_continuous = settings["rate_hz"], settings["is_continuous"]
+        self._inputs = [ADC(Pin(pin)) for pin in settings["pins"]]
+        self._ended_at: int | None = None
         if settings["attenuate"]:
             # An ESP32's ADC otherwise reads only up to about 1 V.
-            self._adc.atten(ADC.ATTN_11DB)  # pyright: ignore[reportAttributeAccessIssue]
+            for adc in self._inputs:
+                adc.atten(ADC.ATTN_11DB)  # pyright: ignore[reportAttributeAccessIssue]
 
-    def read(self, readings: list) -> None:
-        samples, rate_hz, adc = self._window.samples, self._window.rate_hz, self._adc
+    def fill(self, block: array) -> int:
+        rate_hz, inputs, at = self._rate_hz, self._inputs, 0
         interval_us = 1_000_000 // rate_hz
-        start = ticks_us()
-        for at in range(len(samples)):
-            due = ticks_add(start, at * 1_000_000 // rate_hz)
+        start = due = ticks_us()
+        for frame in range(len(block) // len(inputs)):
+            due = ticks_add(start, frame * 1_000_000 // rate_hz)
             sleep_us(max(0, ticks_diff(due, ticks_us())))
-            samples[at] = adc.read_u16() >> 4
+            for adc in inputs:
+                block[at] = adc.read_u16() >> 4
+                at += 1
             if ticks_diff(ticks_us(), due) > interval_us:
                 # The frequency and harmonics of unevenly spaced samples would be wrong.
                 raise OSError("the board cannot sample at this rate")
-        self._window.measure(readings)
+        ended_at, self._ended_at = self._ended_at, due if self._is_continuous else None
+        return 0 if ended_at is None else max(0, ticks_diff(start, ended_at) // interval_us - 1)
 
 
-open_driver = Adc
+def open_driver(settings: dict, _plugin: bytes) -> Windows:
+    return Windows(settings, Polled(settings).fill)

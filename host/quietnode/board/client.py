@@ -2,6 +2,7 @@
 
 import json
 import struct
+from array import array
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, count, islice
@@ -184,6 +185,17 @@ class Client:
     def read_sensor(self) -> SensorReading:
         reading = json.loads(self.link.request(protocol.READ_SENSOR))
         return SensorReading(**reading | {"values": list(map(_number_in, reading["values"]))})
+
+    def measure(self, window: NDArray) -> tuple[list[int], int]:
+        """The open front end's features of these 16-bit samples, and its microseconds."""
+        self._stage(window.tobytes())
+        reply = self.link.request(protocol.MEASURE)
+        return array("i", reply[protocol.TIMING.size :]).tolist(), _busy_us(reply)
+
+    def read_samples(self) -> list[int]:
+        """The counts behind the sensor's last reading, with the channels interleaved."""
+        content = self._read_chunks(protocol.READ_SAMPLES, protocol.CHUNK_BYTES // 2)
+        return array("h", content).tolist()
 
     def open_radio(self, settings: dict[str, Any]) -> None:
         """Sends nothing."""

@@ -1,5 +1,6 @@
 """The firmware's `build` module: its identity, and kernel tests that CPython has answered."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -7,12 +8,13 @@ from itertools import chain
 
 from quietcore.formats.spec_writer import pack_spec
 from quietcore.hopfield import SIGMOID, Memory
-from quietcore.selftest import exercise_hopfield, exercise_model
+from quietcore.selftest import exercise_front_end, exercise_hopfield, exercise_model
 from quietcore.signals.cellular import TEMPLATES
 from quietnode.board.compiler import build_id
 from quietnode.hardware.sensors import SENSORS
 from quietnode.learners import LEARNERS
 from quietnode.learners.base import Blueprint, TinyModel
+from quietnode.signals.front_end import FrontEnd
 from quietnode.signals.scaling import scale_table
 
 Case = tuple[Callable[[bytes], int], bytes]
@@ -29,6 +31,10 @@ def cases() -> dict[str, list[Case]]:
     for sensor in SENSORS.values():
         for group, case in sensor.known_answers().items():
             groups[group].append(case)
+    for signal, channels, window in (("basic", "v", 32), ("motion", "xy", 64), ("mains", "vi", 48)):
+        given = {"signal": signal, "rate_hz": 800, "window": window, "harmonics": (1, 3)}
+        front_end = FrontEnd.plan(channels, given)
+        groups[front_end.module].append((exercise_front_end, array("i", front_end.words).tobytes()))
     filtered = TinyModel(Blueprint("linear", 6, b""), features=4, classes=2)
     groups["filter"].append((exercise_model, _spec_of(filtered, [2, 2, *TEMPLATES["edges"]])))
     memory = Memory([[1, 0, 1, 1]], SIGMOID)

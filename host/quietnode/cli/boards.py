@@ -16,7 +16,7 @@ from quietnode.hardware.ports import serial_ports
 from quietnode.hardware.profiles import radio_profile
 from quietnode.node import deploy
 from quietnode.node.file import NodeFile
-from quietnode.report.text import SLEEPS, lifetime
+from quietnode.report.text import SLEEPS, lifetime, watching
 from quietnode.settings import NodeSettings
 from quietnode.training.model import TrainedModel
 
@@ -89,6 +89,7 @@ def flash(force: bool, **given: Any) -> None:
 @flags.NODE
 @flags.ALARM
 @flags.NAMING
+@flags.SIGNAL
 @flags.FEATURES
 @flags.NORMAL
 @flags.BOARD
@@ -111,7 +112,7 @@ def load(
     keeps its own, or learns a new one with --learn-normal.
     """
     file, changes = NodeFile.open(model) if model else None, flags.node_changes(given)
-    for group in (flags.NAMING, flags.ALARM, flags.NORMAL, flags.FEATURES):
+    for group in (flags.NAMING, flags.ALARM, flags.NORMAL, flags.FEATURES, flags.SIGNAL):
         changes |= group.pick(given)
     with flags.board_from(given) as board:
         loaded = deploy.load(
@@ -157,7 +158,12 @@ def _describe(
     }
     if given["json"]:
         terminal.show_json(
-            {"model": model, "settings": msgspec.to_builtins(settings), "node": node}
+            {
+                "model": model,
+                "settings": msgspec.to_builtins(settings),
+                "node": node,
+                "watched_share": settings.watched_share,
+            }
         )
         return
     duty = "none, so the node only answers `quietnode push`"
@@ -176,12 +182,14 @@ def _describe(
     terminal.show_facts(
         [
             ("Model", about),
+            *([("Signal", trained.front_end.describe())] if trained.front_end else []),
             *([("Alarm", " ".join(alarm))] if alarm else []),
             *(
                 [("Drifting", ", ".join(model["drifting_features"]))]
                 * bool(model["drifting_features"])
             ),
             ("Sensor", duty + (", and learning on" if settings.sensor and settings.learn else "")),
+            *([("Watches", watching(settings.watched_share))] if settings.sensor else []),
             *([("Node", str(node))] if node else []),
         ]
     )

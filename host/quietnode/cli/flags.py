@@ -15,6 +15,7 @@ from quietnode.cli.terminal import progress_bar
 from quietnode.hardware.profiles import BOARDS
 from quietnode.hardware.sensors import SensorSettings
 from quietnode.settings import NodeSettings, ReportSettings
+from quietnode.signals.presets import PRESETS
 from quietnode.signals.window import AdcSettings
 from quietnode.training.alarm import AlarmSettings
 from quietnode.training.options import Options
@@ -137,6 +138,19 @@ POLICY = FlagGroup.of(ReportSettings)
 NODE = FlagGroup.of(NodeSettings)
 SENSOR = FlagGroup.of(SensorSettings)
 WINDOW = FlagGroup.of(AdcSettings)
+SIGNAL = FlagGroup(
+    _flag("--signal", click.Choice(tuple(PRESETS)), "What the raw samples are a recording of."),
+    _flag("--hop", int, "Samples between windows. By default, a window; a quarter for motion."),
+)
+CHANNELS = FlagGroup(
+    _flag(
+        "--column columns",
+        parse_names,
+        "A channel to use. May be repeated.",
+        multiple=True,
+        metavar="A",
+    ),
+)
 NAMING = FlagGroup(
     _flag("--name", str, "A name for the node, in records and in `quietnode nodes`."),
     _flag("--replace", str, "Take over this node's number, name and topics, under a new key."),
@@ -156,6 +170,12 @@ def node_changes(flags: Flags) -> Flags:
         changes["sensor"] = None
     NodeSettings().changed(**changes)
     return changes
+
+
+def signal_flags(flags: Flags) -> Flags:
+    """What the user gave of a front end's settings, and its channels."""
+    columns = [name for names in flags.get("columns", ()) for name in names]
+    return WINDOW.pick(flags) | SIGNAL.pick(flags) | ({"columns": columns} if columns else {})
 
 
 def board_from(flags: Flags) -> Board:

@@ -9,7 +9,7 @@ import click
 from quietnode.board.board import DEFAULT_PORT
 from quietnode.cli import flags, terminal
 from quietnode.cli.flags import FILE, Flags
-from quietnode.data import Dataset, read_dataset, read_test_set
+from quietnode.data import Dataset
 from quietnode.data.split import TEST_PERCENT
 from quietnode.demo import scenarios as demos
 from quietnode.errors import InputError
@@ -24,11 +24,19 @@ from quietnode.hardware.profiles import BOARDS, DEFAULT_BOARD
 from quietnode.report import text
 from quietnode.report.verdict import score_tables
 from quietnode.settings import NodeSettings
+from quietnode.signals.front_end import FLAGS
+from quietnode.signals.sources import input_files, read_tests, read_training
+from quietnode.signals.windows import front_end_of
 from quietnode.training.options import ModelChoice, Options
+
+Files = tuple[Path, ...]
 
 _MISMATCH = 1
 _TEST = click.option(
-    "--test", type=FILE, help=f"Rows to classify. By default, the last {TEST_PERCENT}% of TRAIN."
+    "--test",
+    type=FILE,
+    multiple=True,
+    help=f"Rows to classify. By default, the last {TEST_PERCENT}% of TRAIN.",
 )
 
 
@@ -71,10 +79,12 @@ def demo(field: bool, watch: bool, model: str | None, **given: Any) -> int:
 @flags.ALARM
 @flags.MISSING
 @flags.TRUTH
+@flags.CHANNELS
+@flags.SIGNAL
 @flags.FEATURES
 @flags.NORMAL
 @click.command()
-@click.argument("data", type=FILE)
+@click.argument("data", type=FILE, nargs=-1, required=True)
 @click.option("--load", "model", type=FILE, help="The model file to deploy.")
 @click.option("--port", "-p", type=click.Choice(("sim", "emu")), default=DEFAULT_PORT)
 @click.option("--image", type=FILE, help="MicroPython's RPI_PICO .uf2, for emu.")
@@ -86,14 +96,15 @@ def demo(field: bool, watch: bool, model: str | None, **given: Any) -> int:
 @click.option("--capture", type=FILE, help="Write what the receiver heard to this file.")
 @click.option("--save", type=FILE, help="Write the model, such as the one that the node learned.")
 @click.option("--report", type=FILE, help="Write an HTML report.")
-def simulate(data: Path, model: Path | None, capture: Path | None, **given: Any) -> int:
+def simulate(data: Files, model: Path | None, capture: Path | None, **given: Any) -> int:
     """Play a recording through a deployed node.
 
-    DATA has the model's features, a row per sample, or with --sensor adc a waveform. A virtual
+    DATA has the model's features, a row per sample, or is a recording of raw samples. A virtual
     board boots, samples, sleeps and sends, and a station listens. Neither is one of yours.
     """
     check_outputs(
-        [capture, given["report"], given["save"]], [data, model, *flags.named_files(given)]
+        [capture, given["report"], given["save"]],
+        [*input_files(data), model, *flags.named_files(given)],
     )
     found = rehearsal.simulate(
         data,
@@ -104,7 +115,7 @@ def simulate(data: Path, model: Path | None, capture: Path | None, **given: Any)
         **flags.NORMAL.pick(given),
         **flags.FEATURES.pick(given),
         **flags.ALARM.pick(given),
-        **flags.node_changes(given),
+        **flags.node_changes(given) | flags.signal_flags(given),
     )
     if capture:
         write_atomically(capture, found.capture)
@@ -119,25 +130,30 @@ def simulate(data: Path, model: Path | None, capture: Path | None, **given: Any)
 @flags.NODE
 @flags.MODEL
 @flags.MISSING
+@flags.CHANNELS
+@flags.SIGNAL
 @flags.TRUTH
 @flags.DATA
 @flags.BOARD
 @click.command()
-@click.argument("training", metavar="TRAIN", type=FILE)
+@click.argument("training", metavar="TRAIN", type=FILE, nargs=-1, required=True)
 @_TEST
 @click.option(
     "--corrupt-weight",
     type=click.IntRange(0, 1 << 24),
     help="Flip a bit of it, to see parity fail.",
 )
-def run(training: Path, test: Path | None, corrupt_weight: int | None, **given: Any) -> int:
+def run(training: Files, test: Files, corrupt_weight: int | None, **given: Any) -> int:
     """Learn and classify on a board, and check it.
 
     Flashes the board if need be, compares every result and weight with CPython's, and reports
     packets and energy for a node with the settings given. The board's stored model is left alone.
     """
-    settings = NodeSettings().changed(**flags.node_changes(given))
+    changes = flags.node_changes(given)
     data, test_data, choices = _read(training, test, given)
+    if front_end := front_end_of(data):
+        changes = {name: changes[name] for name in changes.keys() - FLAGS.keys()}
+    settings = NodeSettings().for_model(front_end, changes)
     with flags.board_from(given) as board:
         outcome = jobs.run(board, data, test_data, choices, settings, corrupt_weight=corrupt_weight)
     return _present(outcome, given)
@@ -147,15 +163,22 @@ def run(training: Path, test: Path | None, corrupt_weight: int | None, **given: 
 @flags.OUTPUT
 @flags.MODEL
 @flags.MISSING
+@flags.CHANNELS
+@flags.WINDOW
+@flags.SIGNAL
 @flags.TRUTH
 @flags.NORMAL
 @flags.DATA
 @click.command()
-@click.argument("training", metavar="TRAIN", type=FILE)
+@click.argument("training", metavar="TRAIN", type=FILE, nargs=-1, required=True)
 @_TEST
 @click.option("--period", type=flags.Number(1e-6), help="Seconds between rows, for alarms a day.")
-def train(training: Path, test: Path | None, **given: Any) -> int:
-    """Learn the same model without a board."""
+def train(training: Files, test: Files, **given: Any) -> int:
+    """Learn the same model without a board.
+
+    TRAIN is a table or, with --signal, a recording; or several; or a folder with a file or a
+    subfolder for each class.
+    """
     normal = flags.NORMAL.pick(given)
     if normal and not given["label"]:
         given["no_label"] = True
@@ -171,13 +194,13 @@ def train(training: Path, test: Path | None, **given: Any) -> int:
 @flags.TRUTH
 @flags.BOARD
 @click.command()
-@click.argument("data", type=FILE)
-def push(data: Path, **given: Any) -> int:
+@click.argument("data", type=FILE, nargs=-1, required=True)
+def push(data: Files, **given: Any) -> int:
     """Classify a file with the board's stored model.
 
     Checks parity too. Report settings default to those stored with the model.
     """
-    _check_outputs(given, data)
+    _check_outputs(given, *input_files(data))
     changes = flags.node_changes(given) | flags.ALARM.pick(given) | flags.TRUTH.pick(given)
     with flags.board_from(given) as board:
         outcome = jobs.push(board, data, missing=given["missing"], **changes)
@@ -188,20 +211,21 @@ def _check_outputs(given: Flags, *inputs: Path | None) -> None:
     check_outputs(flags.OUTPUT.pick(given).values(), [*inputs, *flags.named_files(given)])
 
 
-def _read(
-    training: Path, test: Path | None, given: Flags
-) -> tuple[Dataset, Dataset | None, Options]:
-    _check_outputs(given, training, test)
-    choices, missing = Options(**flags.MODEL.pick(given)), given["missing"]
+def _read(training: Files, test: Files, given: Flags) -> tuple[Dataset, Dataset | None, Options]:
+    _check_outputs(given, *input_files(training), *input_files(test))
+    choices, signal = Options(**flags.MODEL.pick(given)), flags.signal_flags(given)
+    reading = {"missing": given["missing"], "truth": given["truth"]}
+    if given["truth"] and not given["label"]:
+        given["no_label"] = True
     for _ in terminal.progress_bar([training], 1, "Reading"):
-        data = read_dataset(
+        data = read_training(
             training,
-            missing=missing,
-            truth=given["truth"],
+            signal,
             keep_constant=bool(choices.filter),
+            **reading,
             **flags.DATA.pick(given),
         )
-    test_data = read_test_set(test, data, missing, given["truth"]) if test else None
+        test_data = read_tests(test, data, **reading) if test else None
     check_truth(test_data or data, given["truth"])
     return data, test_data, choices
 

@@ -11,60 +11,74 @@ from quietnode.cli import flags, terminal
 from quietnode.cli.flags import FILE, Number
 from quietnode.energy.calibration import calibrated
 from quietnode.energy.trace import Phase, integrate
-from quietnode.errors import InputError
 from quietnode.files import check_outputs, csv_bytes, write_atomically
 from quietnode.hardware.profiles import DEFAULT_BOARD, board_profile, radio_profile
 from quietnode.node import record as sensing
 from quietnode.node.recording import Recording
 from quietnode.report.text import figure
 from quietnode.settings import ReportSettings
-from quietnode.signals.window import AdcSettings
-from quietnode.signals.window_file import features_of_file
+from quietnode.signals.sources import input_files, read_recordings, sidecar_of, write_sidecar
 
 
 @flags.SENSOR
+@flags.SIGNAL
 @flags.BOARD
 @click.command()
 @click.argument("output", metavar="OUT.csv", type=FILE)
 @click.option("--rows", type=click.IntRange(1, 10_000_000), default=100, help="How many to add.")
 @click.option("--period", type=Number(0, 86_400), default=0, help="Seconds between rows.")
 @click.option("--label", default="", help="Write this class beside each row.")
-def record(output: Path, rows: int, period: float, label: str, **given: Any) -> None:
+@click.option("--raw", is_flag=True, help="Write each window's samples instead of its features.")
+def record(output: Path, rows: int, period: float, label: str, raw: bool, **given: Any) -> None:
     """Add a board's readings to a CSV file.
 
     It reads the ADC unless --sensor says otherwise. What was recorded is kept even if the
     recording is interrupted.
     """
-    check_outputs([output], flags.named_files(given))
-    recording = Recording(output, label)
+    check_outputs([output, sidecar_of(output)], flags.named_files(given))
+    changes = flags.SENSOR.pick(given) | flags.SIGNAL.pick(given)
+    sensor = changes.pop("sensor", sensing.DEFAULT_SENSOR)
+    front_end = sensing.recording_settings(sensor, changes)[0].front_end
+    recording = Recording(output, label, front_end, raw)
     try:
         with flags.board_from(given) as board:
-            sensing.record(board, rows, recording.add, period_s=period, **flags.SENSOR.pick(given))
+            sensing.record(
+                board, rows, recording.add, sensor=sensor, period_s=period, raw=raw, **changes
+            )
     finally:
         recording.save()
-    click.echo(f"Added {rows:,} rows to {output}.")
+    if board.kind != "hardware":
+        kind = "simulator" if board.kind == "sim" else "emulator"
+        terminal.note(f"these rows come from the {kind}, not a sensor: name your board with --port")
+    click.echo(f"Added {rows:,} {'windows' if raw else 'rows'} to {output}.")
 
 
+@flags.MISSING
+@flags.CHANNELS
 @flags.WINDOW
+@flags.SIGNAL
 @click.command()
-@click.argument("waveform", type=FILE)
+@click.argument("recordings", type=FILE, nargs=-1, required=True)
 @click.argument("output", metavar="OUT.csv", type=FILE)
-@click.option("--column", help="The column of 12-bit ADC counts, if there are several.")
 @click.option("--label", help="A column of classes to carry over.")
-def features(
-    waveform: Path, output: Path, column: str | None, label: str | None, **given: Any
-) -> None:
-    """Compute a node's features from a waveform. --rate must be given."""
-    check_outputs([output], [waveform])
-    if not given["rate_hz"]:
-        raise InputError(
-            "give the recording's samples a second with --rate; the node needs the same"
-        )
-    header, rows = features_of_file(
-        waveform, AdcSettings(**flags.WINDOW.pick(given)), column, label
+def features(recordings: tuple[Path, ...], output: Path, label: str | None, **given: Any) -> None:
+    """Compute a node's features from recordings, a row for each window."""
+    check_outputs([output, sidecar_of(output)], input_files(recordings))
+    data = read_recordings(
+        recordings, label=label, missing=given["missing"], **flags.signal_flags(given)
     )
-    write_atomically(output, csv_bytes(header, rows))
-    click.echo(f"Wrote {len(rows):,} windows to {output}.")
+    for text in data.notes:
+        terminal.note(text)
+    columns: list[Any] = [
+        (values if decimals > 0 else values.astype(int)).tolist()
+        for values, decimals in zip(data.values.T, data.front_end.decimals, strict=True)
+    ]
+    header = list(data.features)
+    if data.labels is not None:
+        header, columns = [*header, "label"], [*columns, data.labels.tolist()]
+    write_atomically(output, csv_bytes(header, zip(*columns, strict=True)))
+    write_sidecar(output, data.front_end)
+    click.echo(f"Wrote {len(data):,} windows to {output}.")
 
 
 @flags.JSON

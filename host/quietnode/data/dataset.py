@@ -28,6 +28,10 @@ class Dataset:
     truth: NDArray[np.bool_] | None = None
     #: The seconds between rows, if the source has a time column that says.
     period_s: float | None = None
+    #: The number of each row's file, if there are several or they are recordings.
+    groups: NDArray[np.intp] | None = None
+    #: How many of the following rows share raw samples with a row.
+    overlap: int = 0
 
     def __len__(self) -> int:
         return len(self.values)
@@ -45,6 +49,7 @@ class Dataset:
             row_numbers=self.row_numbers[rows],
             labels=None if self.labels is None else self.labels[rows],
             truth=None if self.truth is None else self.truth[rows],
+            groups=None if self.groups is None else self.groups[rows],
         )
 
     def thinned(self, about: int) -> Self:

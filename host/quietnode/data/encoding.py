@@ -2,9 +2,8 @@
 
 import math
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Annotated, Self
 
 import msgspec
@@ -16,7 +15,6 @@ from quietcore.signals.scale import TOP_LEVEL
 from quietnode.choices import plain
 from quietnode.data.dataset import Dataset, rows_by_value
 from quietnode.data.labels import class_names
-from quietnode.data.matching import read_like
 from quietnode.data.ranges import error_codes, feature_range, knots, usual_range
 from quietnode.errors import InputError
 
@@ -101,19 +99,6 @@ class Encoding:
         """A copy with only the names and the target range, which is enough to decode a packet."""
         columns = tuple(Column(name, 0, 0, 0, 0) for name in self.features)
         return Encoding(columns, None, self.classes, self.target_range)
-
-    def read(
-        self, path: Path | str, missing: Sequence[str] = (), truth: str | None = None
-    ) -> Dataset:
-        """A file's rows, with its columns matched to these by name."""
-        return read_like(
-            path,
-            features=self.features,
-            label=self.label,
-            classes=self.classes,
-            missing=missing,
-            truth=truth,
-        )
 
     def error_value_notes(self, data: Dataset) -> Iterator[str]:
         """Of values in the training rows that look like a failed sensor's."""

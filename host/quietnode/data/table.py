@@ -81,6 +81,18 @@ def read_table(path: Path, check_head: Callable[[Table], None] | None = None) ->
     return table
 
 
+def read_names(path: Path) -> list[str]:
+    """A table's column names, without reading more of it than is needed."""
+
+    def stop(head: Table) -> None:
+        raise StopIteration(head.names)
+
+    try:
+        return read_table(path, stop).names
+    except StopIteration as found:
+        return found.value
+
+
 def _read_bytes(path: Path) -> bytes:
     content = io.BytesIO()
     try:

@@ -1,12 +1,15 @@
 """Synthetic 50 Hz mains, as a voltage transformer would show it to a 12-bit ADC."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from quietnode.data import Dataset, from_arrays
-from quietnode.signals.window import MAX_COUNT, AdcSettings, window_features
+from quietnode.signals.front_end import MAX_COUNT
+from quietnode.signals.recordings import Recording
+from quietnode.signals.window import AdcSettings
+from quietnode.signals.windows import Windows, windows_of
 
 ADC = AdcSettings()
 _NOMINAL_COUNTS = 1100
@@ -47,8 +50,9 @@ def mains_waveform(
     return counts.astype(np.uint16), states[:windows]
 
 
-def mains_dataset(counts: NDArray, states: list[str]) -> Dataset:
+def mains_dataset(counts: NDArray, states: list[str]) -> Windows:
     """The window features that tell power quality: those of size and shape."""
-    used = ("rms", "peak", "h1", "h3", "h5", "h7")
-    features = window_features(counts, ADC)[:, [ADC.columns.index(name) for name in used]]
-    return replace(from_arrays(features, states, features=used), source="mains", label="state")
+    values, labels = counts[:, None].astype(float), np.repeat(states, ADC.window)
+    recording = Recording(Path("mains"), ("adc",), values, ADC.rate_hz, np.empty(0, int), labels)
+    windows = windows_of("mains", [recording], [None], ADC.front_end)
+    return replace(windows.of_features(("rms", "peak", "h1", "h3", "h5", "h7")), label="state")

@@ -3,11 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from quietnode.board.board import Board
-from quietnode.data import Dataset, from_arrays
-from quietnode.demo.mains import ADC, mains_dataset, mains_waveform
+from quietnode.data import Dataset
+from quietnode.demo.mains import mains_dataset, mains_waveform
 from quietnode.demo.pump import HEALTHY_ROWS, pump_log
 from quietnode.evaluate.outcome import Outcome
 from quietnode.evaluate.run import run, train
@@ -31,16 +29,11 @@ def demo(board: Board, model: str) -> Outcome:
     return replace(outcome, notes=(NOTE,))
 
 
-def field_demo(model: str, **virtual_board: Any) -> Simulation:
+def field_demo(kind: str, **virtual_board: Any) -> Simulation:
     """Leave a node alone with a waveform at its ADC."""
-    counts, states = mains_waveform(_FIELD_WINDOWS, 2, calm=3, event=3)
-    trained = train(_training_set(), mains_dataset(counts, states), Options(model=model, epochs=5))
-    waveform = replace(
-        from_arrays(counts[:, None]), source="mains", labels=np.repeat(states, ADC.window)
-    )
-    found = simulate(
-        waveform, trained.model, sensor="adc", period=10, heartbeat=10, **virtual_board
-    )
+    waveform = mains_dataset(*mains_waveform(_FIELD_WINDOWS, 2, calm=3, event=3))
+    model = train(_training_set(), waveform, Options(model=kind, epochs=5)).model
+    found = simulate(waveform, model, sensor="adc", period=10, heartbeat=10, **virtual_board)
     return replace(found, outcome=replace(found.outcome, notes=(NOTE,)))
 
 

@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from quietcore.result import BLAME_BITS
 from quietcore.signals.scale import TOP_LEVEL
 from quietnode.board.client import Facts
@@ -22,6 +24,7 @@ from quietnode.files import csv_bytes, write_atomically
 from quietnode.learners import name_of, type_of
 from quietnode.report import charts
 from quietnode.settings import NodeSettings
+from quietnode.signals.windows import Windows
 from quietnode.station.packets import Contents
 from quietnode.training.model import Predictions, TrainedModel
 
@@ -118,6 +121,9 @@ class Outcome:
         )
         if any(score is not None for score in self.score.values()):
             yield charts.importance(importances(self.model, self.test), "fvu" in self.score)
+        recorded = self.train or self.test
+        if isinstance(recorded, Windows) and recorded.samples is not None:
+            yield charts.spectra(recorded)
         yield type_of(learner).draw(learner, encoding)
         if board:
             yield charts.energy(board.energy)
@@ -135,6 +141,8 @@ class Outcome:
             "features": list(model.encoding.features),
             "label": model.encoding.label,
             "classes": list(model.encoding.classes or ()),
+            "signal": model.front_end
+            and msgspec.to_builtins(model.front_end) | {"text": model.front_end.describe()},
             "drifting_features": model.drifting_features,
             "blamed_features": self._blamed(),
             "left_out": train.left_out if train else {},

@@ -19,6 +19,7 @@ from quietcore.reporter import Reporter
 from quietcore.result import STATUS_BITS, STATUS_MASK, UNFAMILIAR
 from quietnode.board.client import Classified
 from quietnode.learners import type_of
+from quietnode.signals.windows import Windows
 from quietnode.station.packets import Contents
 from quietnode.training.model import Predictions, TrainedModel
 
@@ -42,6 +43,14 @@ class Parity:
 
     def compare_state(self, state: bytes, model: TrainedModel) -> None:
         self.compare(array("H", state), model.core.export(), lambda word: _name_word(model, word))
+
+    def compare_features(self, board: list[list[int]], windows: Windows) -> None:
+        names, rows = windows.front_end.features, windows.row_numbers
+        self.compare(
+            [value for features in board for value in features],
+            windows.front_end.measure(windows.raw(), on_cpython=True).ravel().tolist(),
+            lambda at: f"{names[at % len(names)]} of window {rows[at // len(names) % len(rows)]}",
+        )
 
     def compare_model(self, board: TrainedModel, cpython: TrainedModel) -> None:
         """For a model that the board planned too."""

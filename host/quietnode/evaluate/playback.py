@@ -1,99 +1,79 @@
 """A recording as the signal at a virtual board's sensor."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import repeat
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from quietnode.board.virtual.wiring import RECORDING_REGISTER, Wiring
-from quietnode.data import Dataset, from_arrays, read_dataset
+from quietnode.data import Dataset
 from quietnode.data.encoding import Column, Encoding
-from quietnode.errors import InputError
-from quietnode.evaluate.alarms import check_truth
 from quietnode.hardware.profiles import BoardProfile
 from quietnode.hardware.sensors import SENSORS
-from quietnode.node.config import sources_of
+from quietnode.hardware.sensors.adc import MID_COUNT
 from quietnode.settings import NodeSettings
-from quietnode.signals.window import window_features
-from quietnode.signals.window_file import read_waveform, window_labels
+from quietnode.signals.front_end import MAX_COUNT
+from quietnode.signals.windows import Windows
+
+#: Called with the time at which each of the node's samples begins, and once more after the last.
+Mark = Callable[[float], None]
 
 # Stands in for the sensor. A built-in sensor still runs, so that a sample takes its real time.
-_PLUGIN = """
+_ROWS_PLUGIN = """
 from time import sleep_us
 from machine import mem32
-from quietfw import open_driver
+from quietfw import open_driver, readings_of
 
 COLUMNS = {columns!r}
 NEXT = {register}
 built_in = {built_in!r}
 built_in = built_in and open_driver("quietfw.sensors", built_in, b"")
-ignored = built_in and [0] * len(built_in.columns)
+ignored = built_in and readings_of(built_in)
 
 def read(readings):
     {pause}
 """
+# Stands in for a sensor with a FIFO, which holds whatever comes while the node is busy.
+_WINDOWS_PLUGIN = """
+from time import sleep_us, ticks_add, ticks_diff, ticks_us
+from machine import mem32
+
+COLUMNS = {columns!r}
+NEXT = {register}
+full_at = ticks_us()
+
+def fill(block):
+    global full_at
+    full_at = ticks_add(full_at if {is_continuous} else ticks_us(), len(block) * {us_per_64} >> 6)
+    sleep_us(max(0, ticks_diff(full_at, ticks_us())))
+    for at in range(len(block)):
+        block[at] = mem32[NEXT]
+"""
 
 
-@dataclass(frozen=True)
-class Playback:
-    #: What the node's model gets, a row per sample.
-    rows: Dataset
-    #: How those rows become the integers that travel to the board.
-    encoding: Encoding
-    #: The ADC's counts, a row per window, if the recording is a waveform.
-    windows: NDArray | None
+class RowPlayback:
+    """Gives the node a row for each sample."""
 
-    @classmethod
-    def of(
-        cls,
-        data: Dataset | Path | str,
-        encoding: Encoding | None,
-        settings: NodeSettings,
-        features: Sequence[str],
-        missing: Sequence[str],
-        truth: str | None,
-    ) -> Self:
-        """`data` has the model's features or, for the ADC, one column of counts."""
-        if isinstance(data, Dataset):
-            pass
-        elif encoding:
-            data = _read(Path(data), encoding, settings.sensor == "adc", missing, truth)
-        else:
-            data = read_dataset(
-                data, no_label=True, features=features, missing=missing, truth=truth
-            )
-        check_truth(data, truth)
-        if not encoding:
-            return cls(replace(data, label=None, labels=None), _every_digit(data), None)
-        if data.features == encoding.features or settings.sensor != "adc" or len(data.features) > 1:
-            # This refuses rows with other features, before anything is built.
-            encoding.readings(data)
-            return cls(data, encoding, None)
-        values = window_features(data.values, settings.adc)
-        rows = from_arrays(
-            values[:, sources_of(encoding, settings.adc.columns)], features=encoding.features
-        )
-        labels = window_labels(data, settings.adc) if encoding.classes else None
-        rows = replace(rows, source=data.source, label=encoding.label, labels=labels)
-        counts = data.values[: len(rows) * settings.adc.window].astype(int)
-        return cls(rows, encoding, counts.reshape(len(rows), -1))
+    def __init__(self, rows: Dataset, encoding: Encoding | None, settings: NodeSettings) -> None:
+        """`encoding` is the model's. Its integers are what travels to the board."""
+        self.rows, self.settings = rows, settings
+        self._encoding = encoding or _every_digit(rows)
+        self._readings = self._encoding.readings(rows)
+        self.is_over = False
 
-    def sensor(self, settings: NodeSettings, board: BoardProfile, folder: Path) -> str:
-        """The `--sensor` to load."""
-        if self.windows is not None:
-            return "adc"
-        encoding = self.encoding
+    def changes(self, board: BoardProfile, folder: Path) -> dict[str, object]:
+        """What `load` needs to know of the sensor."""
+        settings, encoding = self.settings, self._encoding
         built_in = settings.sensor_config(board) if settings.sensor in SENSORS else None
-        pause = (
-            "built_in.read(ignored)" if built_in else f"sleep_us({round(1e6 * settings.reading_s)})"
-        )
-        source = _PLUGIN.format(
-            columns=encoding.features, register=RECORDING_REGISTER, built_in=built_in, pause=pause
+        pause = f"sleep_us({round(1e6 * settings.reading_s)})"
+        source = _ROWS_PLUGIN.format(
+            columns=encoding.features,
+            register=RECORDING_REGISTER,
+            built_in=built_in,
+            pause="built_in.read(ignored)" if built_in else pause,
         )
         for place, (column, values) in enumerate(
             zip(encoding.columns, self.rows.values.T, strict=True)
@@ -105,23 +85,123 @@ class Playback:
             back = f"// {10**column.exponent}" if is_whole else f"/ {10.0**column.exponent!r}"
             offset = f" + {column.offset!r}" if column.offset else ""
             source += f"    readings[{place}] = mem32[NEXT] {back}{offset}\n"
-        (folder / "recording.py").write_text(source, "utf-8")
-        return str(folder / "recording.py")
+        return {"sensor": _written(source, folder)}
 
-    def connect(self, wiring: Wiring, starting: Callable[[], None]) -> None:
-        """`starting` is called as each sample begins, and once more after the recording's end."""
+    def connect(self, wiring: Wiring, now_us: Callable[[], float], mark: Mark) -> None:
+        wiring.recording = self._numbers(self._readings, lambda: mark(now_us()))
 
-        def numbers(table: NDArray) -> Iterator[int]:
-            for row in table:
-                starting()
-                yield from row.tolist()
+    def _numbers(
+        self, blocks: Iterator[NDArray] | NDArray, starting: Callable[[], None]
+    ) -> Iterator[int]:
+        for block in blocks:
             starting()
-            yield from repeat(0)
+            yield from block.ravel().tolist()
+        starting()
+        self.is_over = True
+        yield from repeat(0)
 
-        if self.windows is None:
-            wiring.recording = numbers(self.encoding.readings(self.rows))
+
+class WavePlayback(RowPlayback):
+    """Gives the node raw samples, at its ADC or through a plug-in.
+
+    A continuous node gets them in real time. Any other gets the next window at each of its samples.
+    """
+
+    def __init__(self, windows: Windows, settings: NodeSettings, board: BoardProfile) -> None:
+        front_end, raw = windows.front_end, np.array(list(windows.raw()))
+        usual_zero = MID_COUNT if settings.sensor == "adc" else 0
+        if settings.sensor != "adc":
+            settings = settings.changed(units_per_count=front_end.units, zero_count=())
+        elif not settings.units_per_count and not front_end.is_counts:
+            # As if the input had been wired so that the recording just fits the ADC.
+            peaks = abs(raw.astype(int)).max((0, 1)) + 1
+            factors = 2 ** np.ceil(np.log2(np.maximum(peaks / (MID_COUNT - 2), 1)))
+            settings = settings.changed(units_per_count=(factors * front_end.units).tolist())
+        self._mapping = settings.count_mapping(front_end, usual_zero)
+        if self._mapping:
+            zeros, gains, shifts = np.reshape(self._mapping, (-1, 3)).T
+            raw = np.rint(raw / (gains / 2.0**shifts) + zeros)
+        counts = (raw.clip(0, MAX_COUNT) if settings.sensor == "adc" else raw).astype(np.int16)
+        hop = front_end.hop if settings.continuous else front_end.window
+        self._stream = np.concatenate([counts[0], *counts[1:, -hop:]])
+        self._config, self._windows, self._hop = settings.sensor_config(board), windows, hop
+        self._starts = list(range(0, len(windows) * hop, hop))
+        self.settings, self.is_over = settings, False
+
+    @property
+    def rows(self) -> Windows:  # type: ignore[override]
+        """The features of the windows that the node took."""
+        front_end = self._windows.front_end
+        raw = (self._stream[start : start + front_end.window] for start in self._starts)
+        measured = front_end.in_units(front_end.measure(raw, self._mapping))
+        places = [front_end.features.index(name) for name in self._windows.features]
+        nearest = np.rint(np.divide(self._starts, self._hop)).astype(int)
+        return replace(self._windows.take(nearest), values=measured[:, places])
+
+    def changes(self, board: BoardProfile, folder: Path) -> dict[str, object]:
+        if self.settings.sensor == "adc":
+            return {}
+        front_end = self._windows.front_end
+        source = _WINDOWS_PLUGIN.format(
+            columns=front_end.channels,
+            register=RECORDING_REGISTER,
+            is_continuous=self.settings.continuous,
+            us_per_64=round(64e6 / front_end.rate_hz / len(front_end.channels)),
+        )
+        return {"sensor": _written(source, folder)}
+
+    def connect(self, wiring: Wiring, now_us: Callable[[], float], mark: Mark) -> None:
+        window, driver = self._windows.front_end.window, self._config["driver"]
+        ends = [start + window for start in self._starts]
+        blocks = iter(np.split(self._stream, ends[:-1]))
+        if driver == "adc_dma":
+            wiring.analog = self._free_running(wiring, set(ends), mark)
+        elif driver == "adc" and self.settings.continuous:
+            wiring.analog = self._polled_in_real_time(now_us, mark)
+        elif driver == "adc":
+            wiring.analog = self._numbers(blocks, lambda: mark(now_us()))
         else:
-            wiring.analog = numbers(self.windows)
+            wiring.recording = self._numbers(blocks, lambda: mark(now_us()))
+
+    def _free_running(self, wiring: Wiring, ends: set[int], mark: Mark) -> Iterator[int]:
+        """A moment lasts for all of a frame's rounds. A sample begins once its window is whole."""
+        rounds, window = self._config["ring"][2], self._windows.front_end.window
+        for moment, frame in enumerate(self._stream.tolist(), 1):
+            counts = frame * rounds
+            yield from counts[:-1]
+            if moment in ends:
+                mark(wiring.converted_at_us)
+            run = wiring.adc_runs
+            yield counts[-1]
+            # The ADC runs on for a moment after a lone window.
+            while not self.settings.continuous and moment % window == 0:
+                if wiring.adc_runs != run:
+                    break
+                yield MID_COUNT
+        for _ in range(self._hop * self.settings.continuous * len(frame) * rounds):
+            yield MID_COUNT
+        mark(wiring.converted_at_us)
+        self.is_over = True
+        yield from repeat(MID_COUNT)
+
+    def _polled_in_real_time(self, now_us: Callable[[], float], mark: Mark) -> Iterator[int]:
+        """What happens between two windows is missed."""
+        front_end, began_us = self._windows.front_end, now_us()
+        self._starts = []
+        while (start := round((now_us() - began_us) * front_end.rate_hz / 1e6)) <= len(
+            self._stream
+        ) - front_end.window:
+            self._starts.append(start)
+            mark(now_us())
+            yield from self._stream[start : start + front_end.window].ravel().tolist()
+        mark(now_us())
+        self.is_over = True
+        yield from repeat(MID_COUNT)
+
+
+def _written(source: str, folder: Path) -> str:
+    (folder / "recording.py").write_text(source, "utf-8")
+    return str(folder / "recording.py")
 
 
 def _every_digit(data: Dataset) -> Encoding:
@@ -131,15 +211,3 @@ def _every_digit(data: Dataset) -> Encoding:
     exponents = np.floor(np.log10(2**24 / np.where(largest > 0, largest, 1))).clip(-30, 10)
     pairs = zip(data.features, exponents.astype(int).tolist(), strict=True)
     return Encoding(tuple(Column(name, 0, exponent, 0, 1) for name, exponent in pairs))
-
-
-def _read(
-    path: Path, encoding: Encoding, may_be_waveform: bool, missing: Sequence[str], truth: str | None
-) -> Dataset:
-    try:
-        return encoding.read(path, missing, truth)
-    except InputError:
-        for label in (encoding.label, "label", None) if may_be_waveform else ():
-            with suppress(InputError):
-                return read_waveform(path, None, label)
-        raise

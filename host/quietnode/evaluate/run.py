@@ -4,7 +4,6 @@ import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from quietcore.cipher import KEY_BYTES
@@ -20,10 +19,13 @@ from quietnode.evaluate.alarms import check_truth
 from quietnode.evaluate.outcome import BoardRun, Outcome
 from quietnode.evaluate.parity import Parity
 from quietnode.evaluate.search import Search, search
+from quietnode.hardware.sensors.waveform import windows_config
 from quietnode.node.deploy import stored_file
 from quietnode.node.file import NodeFile
 from quietnode.progress import Progress, silently
 from quietnode.settings import NodeSettings
+from quietnode.signals.sources import Paths
+from quietnode.signals.windows import Windows, front_end_of
 from quietnode.station.packets import Contents, ForgedError, Packet
 from quietnode.training.alarm import AlarmSettings
 from quietnode.training.model import TrainedModel
@@ -75,7 +77,7 @@ def run(
         lambda: board.work(lambda client: client.facts.free_bytes),
         board.progress,
     )
-    settings = settings or NodeSettings()
+    settings = (settings or NodeSettings()).for_model(plan.front_end, {})
     settings = settings.changed(battery_wh=battery_wh) if battery_wh else settings
     trial = _Trial(board, plan.encoding, plan.alarm, test, settings)
 
@@ -96,7 +98,7 @@ def run(
 
 def push(
     board: Board,
-    data: Dataset | Path | str,
+    data: Dataset | Paths,
     *,
     missing: Sequence[str] = (),
     truth: str | None = None,
@@ -105,10 +107,10 @@ def push(
     """Classify with the model that the board holds, under its settings with any `changes`."""
     held = board.work(stored_file)
     encoding = held.model.encoding
-    test = data if isinstance(data, Dataset) else encoding.read(data, missing, truth)
+    test = data if isinstance(data, Dataset) else held.model.read(data, missing, truth)
     check_truth(test, truth)
     alarm = AlarmSettings.taken_from(changes).over(held.model.alarm)
-    trial = _Trial(board, encoding, alarm, test, held.settings.changed(**changes))
+    trial = _Trial(board, encoding, alarm, test, _changed(held, changes))
 
     def classify(client: Client) -> tuple[NodeFile, _Evidence]:
         client.open_stored()
@@ -126,6 +128,13 @@ def _split(data: Dataset, test: Dataset | None) -> tuple[Dataset, Dataset, tuple
     return data, test, (how,)
 
 
+def _changed(held: NodeFile, changes: dict[str, Any]) -> NodeSettings:
+    front_end = held.settings.front_end
+    return held.settings.for_model(
+        held.model.front_end, changes, front_end.channels if front_end else ()
+    )
+
+
 def _learn_normal(
     data: Dataset, test: Dataset | None, options: Options, samples: int, progress: Progress
 ) -> Outcome:
@@ -133,7 +142,11 @@ def _learn_normal(
     alarm = AlarmSettings.taken_from(choices)
     if data.labels is not None or Options(**choices) != Options():
         raise InputError("--learn-normal has no label, and no options but the alarm's")
-    blank = blank_model(data.features).with_alarm(alarm).to_bytes(normal_section(samples))
+    blank = (
+        blank_model(data.features, front_end_of(data))
+        .with_alarm(alarm)
+        .to_bytes(normal_section(samples))
+    )
     check_enough_rows(data, samples, test is None)
     if test is None:
         test = replace(data.take(slice(samples, None)), skipped=0, notes=())
@@ -166,6 +179,8 @@ class _Evidence:
     classified: Classified
     search_us: float
     state: bytes
+    #: The board's features of each raw window, and the microseconds that they took.
+    windows: list[tuple[list[int], int]]
 
 
 class _Trial:
@@ -187,13 +202,21 @@ class _Trial:
         # Never the node's own key, or these packets could be replayed to its base station.
         self._key = secrets.token_bytes(KEY_BYTES)
 
+    def _measure(self, client: Client) -> list[tuple[list[int], int]]:
+        if not isinstance(self._test, Windows) or self._test.samples is None:
+            return []
+        client.open_sensor(windows_config(self._test.front_end), b"")
+        raw = self._board.progress(self._test.raw(), len(self._test), "Measuring on the board")
+        return [client.measure(window) for window in raw]
+
     def gather(self, client: Client) -> _Evidence:
+        windows = self._measure(client)
         rows = self._board.progress(self._readings, len(self._test), "Classifying on the board")
         policy = self._policy | self._alarm.words()
         classified = client.classify((row.tolist() for row in rows), policy, self._key)
         timed = self._readings[:_SEARCHES_TIMED].tolist()
         search_us = client.time_search(timed) / len(timed)
-        return _Evidence(client.facts, classified, search_us, client.read_state())
+        return _Evidence(client.facts, classified, search_us, client.read_state(), windows)
 
     def _opened(self, packets: list[bytes]) -> Iterator[Contents]:
         for packet in packets:
@@ -216,6 +239,8 @@ class _Trial:
             evidence.classified,
         )
         parity = Parity()
+        if evidence.windows and isinstance(test, Windows):
+            parity.compare_features([features for features, _ in evidence.windows], test)
         parity.compare_state(evidence.state, model)
         expected = model.predict(test, board.progress, on_cpython=True)
         parity.compare_stream(
@@ -223,13 +248,14 @@ class _Trial:
         )
 
         microseconds = {"search": evidence.search_us, "classify": classified.busy_us / len(test)}
+        if evidence.windows:
+            microseconds["features"] = sum(us for _, us in evidence.windows) / len(test)
         if data:
             microseconds["learn"] = learn_us / model.core.step
         cycles = {name: round(us * facts.clock_hz / 1e6) for name, us in microseconds.items()}
         costs = EnergyModel.of(board.profile(facts, self._settings.board), self._settings, model)
-        energy = costs.estimate(
-            classified.packets, len(test), classified.busy_us / 1e6, learn_us / 1e6
-        )
+        busy_us = classified.busy_us + sum(us for _, us in evidence.windows)
+        energy = costs.estimate(classified.packets, len(test), busy_us / 1e6, learn_us / 1e6)
         on_board = BoardRun(
             board.kind,
             facts,

@@ -23,15 +23,19 @@ from quietnode.data import Dataset
 from quietnode.energy.estimate import Node
 from quietnode.energy.model import EnergyModel
 from quietnode.errors import BoardError, InputError
+from quietnode.evaluate.alarms import check_truth
 from quietnode.evaluate.outcome import Outcome
 from quietnode.evaluate.parity import Parity
-from quietnode.evaluate.playback import Playback
+from quietnode.evaluate.playback import RowPlayback, WavePlayback
 from quietnode.evaluate.simulation import Delivery, Simulation
 from quietnode.hardware.profiles import DEFAULT_BOARD, board_profile, radio_profile
 from quietnode.node.deploy import load
 from quietnode.node.file import NodeFile
 from quietnode.progress import Progress, silently
 from quietnode.settings import NodeSettings
+from quietnode.signals.front_end import FLAGS
+from quietnode.signals.sources import Paths, read_training
+from quietnode.signals.windows import Windows, front_end_of
 from quietnode.station.packets import ForgedError, Packet
 from quietnode.station.registry import Registry
 from quietnode.station.station import Station
@@ -46,10 +50,11 @@ if TYPE_CHECKING:
 _PROGRESS_STEPS = 200
 # A sample that has not come this long after it was due never will.
 _PATIENCE_S = 30
+_ADC_PINS = 3
 
 
 def simulate(
-    data: Dataset | Path | str,
+    data: Dataset | Paths,
     model: NodeFile | TrainedModel | Path | str | None = None,
     *,
     learn_normal: int | None = None,
@@ -68,60 +73,117 @@ def simulate(
     if (model is None) == (learn_normal is None) or (model is not None and features):
         raise InputError("give either a model with --load, or --learn-normal and any --features")
     alarm, given = AlarmSettings.taken_from(changes), None if model is None else NodeFile.of(model)
-    settings = (given.settings if given else NodeSettings()).changed(**changes)
-    encoding = given.model.encoding if given else None
-    playback = Playback.of(data, encoding, settings, features, missing, truth)
-    rows = playback.rows
+    data, settings = _read(data, given, changes, features, missing, truth)
     if not given:
-        given = NodeFile(blank_model(rows.features), normal_section(learn_normal or 0))
+        blank = blank_model(data.features, front_end_of(data))
+        given = NodeFile(blank, normal_section(learn_normal or 0))
     file = replace(given, model=given.model.with_alarm(alarm))
     learning = int.from_bytes(file.sections.get(NORMAL, b""), "little")
-    check_enough_rows(rows, learning, True)
+    check_enough_rows(data, learning, True)
     profile = board_profile(board) if board else settings.board or board_profile(DEFAULT_BOARD)
     energy = EnergyModel.of(profile, settings, file.model)
     _check(port, energy.node, loss)
     uf2 = find_image(image) if port == "emu" else None
-    content = file.model.to_bytes(file.sections)
-    answers, learned = as_a_node(content, rows, settings.learn, on_cpython=True)
-    watched = rows.take(slice(learning, None))
-    outcome = Outcome(
-        learned, None, watched, learned.interpret(answers), period_s=changes.get("period")
-    )
+    playback = RowPlayback(data, None if learning else file.model.encoding, settings)
+    if isinstance(data, Windows) and data.samples is not None:
+        playback = WavePlayback(data, settings, profile)
+    elif settings.continuous:
+        raise InputError("--continuous needs a recording of raw samples to play")
 
     with ExitStack() as resources:
         folder = Path(resources.enter_context(tempfile.TemporaryDirectory()))
         registry = resources.enter_context(closing(Registry(folder / "nodes.sqlite")))
-        sensor = playback.sensor(settings, profile, folder)
-        node = _deploy(file, energy.node, sensor, folder / "flash", registry, uf2, resources)
-        starts_us, seconds = _play(node, playback, settings.period, progress)
-        deliveries = list(_deliver(node.wiring, starts_us[: len(rows) + 1], registry, loss, seed))
-        parity = Parity() if learning and not settings.learn else None
-        if parity:
-            parity.compare_model(
-                TrainedModel.from_bytes(node.read_file(MODEL), "its model"), learned
-            )
+        wanted = replace(energy.node, settings=playback.settings)
+        sensor = playback.changes(profile, folder)
+        node, loaded = _deploy(file, wanted, sensor, folder / "flash", registry, uf2, resources)
+        if settings.continuous:
+            energy = EnergyModel.of(profile, loaded, file.model)
+        starts_us, seconds = _play(node, playback, len(data), loaded, progress)
+        deliveries = list(_deliver(node.wiring, starts_us, registry, loss, seed, loaded.continuous))
+        stored = node.read_file(MODEL) if learning and not settings.learn else b""
     if not deliveries:
         raise BoardError("the node sent nothing")
+
+    rows = playback.rows
+    check_enough_rows(rows, learning, True)
+    answers, learned = as_a_node(
+        file.model.to_bytes(file.sections), rows, settings.learn, on_cpython=True
+    )
+    watched, predictions = rows.take(slice(learning, None)), learned.interpret(answers)
+    outcome = Outcome(learned, None, watched, predictions, period_s=changes.get("period"))
+    parity = Parity() if stored else None
+    if parity:
+        parity.compare_model(TrainedModel.from_bytes(stored, "its model"), learned)
     spent = energy.integrate([delivery.packet for delivery in deliveries], len(rows), seconds)
     return Simulation(port, outcome, deliveries, spent, node.timeline.example, learning, parity)
 
 
+def _read(
+    data: Dataset | Paths,
+    file: NodeFile | None,
+    changes: dict[str, Any],
+    features: Sequence[str],
+    missing: Sequence[str],
+    truth: str | None,
+) -> tuple[Dataset, NodeSettings]:
+    """The rows or windows to play, and the node's settings."""
+    settings, columns = file.settings if file else NodeSettings(), changes.pop("columns", ())
+    is_adc = changes.get("sensor", settings.sensor) == "adc"
+    if file and not file.model.front_end:
+        settings = settings.for_model(None, changes)
+    if isinstance(data, Dataset):
+        pass
+    elif file:
+        data = file.model.read(data, missing, truth, settings.front_end)
+    else:
+        signal = {name: changes[name] for name in FLAGS if name in changes}
+        signal |= {"columns": columns} if columns else {}
+        data = read_training(
+            data, signal, no_label=True, features=features, missing=missing, truth=truth
+        )
+    check_truth(data, truth)
+    if not file:
+        data = replace(data, label=None, labels=None)
+    front_end = file.model.front_end if file else front_end_of(data)
+    if front_end or not file:
+        is_raw = isinstance(data, Windows) and data.samples is not None and front_end
+        if is_raw and not is_adc and not changes.get("sensor", settings.sensor):
+            # Without a word on the sensor, the ADC serves if it has enough pins.
+            changes["sensor"] = (
+                "adc" if front_end and len(front_end.channels) <= _ADC_PINS else "recording.py"
+            )
+        settings = settings.for_model(
+            front_end, changes, front_end.channels if is_raw and front_end else ()
+        )
+    return data, settings
+
+
 def _deliver(
-    wiring: Wiring, starts_us: list[float], registry: Registry, loss: float, seed: int
+    wiring: Wiring,
+    starts_us: list[float],
+    registry: Registry,
+    loss: float,
+    seed: int,
+    hears_after_the_end: bool,
 ) -> Iterator[Delivery]:
     """The station's clock shows the present time at the node's first sample."""
     (node,), dice, start = registry.nodes(), random.Random(seed), time.time() - starts_us[0] / 1e6
+    samples = len(starts_us) - 1
     station = Station(registry, lambda: start + sent.time_us / 1e6)
     with registry.transaction():
         for sent in wiring.take_air():
-            if (sample := bisect_left(starts_us, sent.time_us) - 1) < len(starts_us) - 1:
+            if (
+                sample := bisect_left(starts_us, sent.time_us) - 1
+            ) < samples or hears_after_the_end:
                 try:
                     contents = Packet(sent.line[FRAMING_BYTES:]).open(node.key)
                 except (ForgedError, ValueError):
                     raise BoardError(f"the packet after sample {sample} was garbled") from None
                 is_lost = dice.random() < loss
                 records = [] if is_lost else station.receive(sent.line)
-                yield Delivery(sample, sent.line, contents, is_lost, records)
+                # What the node made of the silence after the recording does not count.
+                records = [one for one in records if (one.position or 0) < samples]
+                yield Delivery(min(sample, samples - 1), sent.line, contents, is_lost, records)
 
 
 def _check(port: str, node: Node, loss: float) -> None:
@@ -137,12 +199,12 @@ def _check(port: str, node: Node, loss: float) -> None:
 def _deploy(
     file: NodeFile,
     node: Node,
-    sensor: str,
+    sensor: dict[str, object],
     flash: Path,
     registry: Registry,
     uf2: Path | None,
     resources: ExitStack,
-) -> "SimulatedBoard | Pico":
+) -> tuple["SimulatedBoard | Pico", NodeSettings]:
     """Load a simulated board as `load` would, and return it, or its twin on `emu`, at power-on."""
     # Imported only now, because they load CPU emulators.
     from quietnode.board.virtual.radios import lora_stand_in
@@ -160,47 +222,51 @@ def _deploy(
     simulated.power_cycle()
     board = Board()
     board.open_port, board.named_profile = lambda: simulated, node.board
-    changes: dict[str, Any] = vars(settings) | {
-        "sensor": sensor,
-        "deep_sleep": node.sleep == "deep",
-    }
+    changes: dict[str, Any] = vars(settings) | sensor | {"deep_sleep": node.sleep == "deep"}
     # The emulator's timeline comes from the marker pins.
     changes["markers"] |= bool(uf2)
-    del changes["board"]
-    load(board, file, registry=registry, unit_check=False, **changes)
+    del changes["board"], changes["front_end"]
+    if file.model.front_end:
+        del changes["adc"]
+    loaded = load(board, file, registry=registry, unit_check=False, **changes).settings
     simulated.power_cycle()
     if not uf2:
-        return simulated
+        return simulated, loaded
     from quietnode.board.virtual.pico import Pico, filesystem_with
 
     files = firmware_files("armv6m") | {path.name: path.read_bytes() for path in flash.iterdir()}
-    return Pico(uf2, filesystem_with(files), wiring, markers=node.board.pins.markers)
+    return Pico(uf2, filesystem_with(files), wiring, markers=node.board.pins.markers), loaded
 
 
 def _play(
     node: "SimulatedBoard | Pico",
-    playback: Playback,
-    period_s: float,
+    playback: RowPlayback,
+    samples: int,
+    settings: NodeSettings,
     progress: Progress,
 ) -> tuple[list[float], dict[str, float]]:
     """When each sample began, and the timeline from the first until one more would have."""
-    samples, starts_us, timelines = len(playback.rows), list[float](), list[dict[str, float]]()
+    starts_us, timelines = list[float](), list[dict[str, float]]()
 
-    def starting() -> None:
-        starts_us.append(node.now_us)
-        if len(starts_us) in (1, samples + 1):
-            timelines.append(node.timeline.seconds())
-
-    playback.connect(node.wiring, starting)
-    step = samples // _PROGRESS_STEPS + 1
-    goals = [*range(step, samples, step), samples]
+    def mark(time_us: float) -> None:
+        starts_us.append(time_us)
+        timelines[1:] = [node.timeline.seconds()]
 
     def has_taken(count: int) -> bool:
-        return len(starts_us) > count
+        return playback.is_over or len(starts_us) > count
 
+    playback.connect(node.wiring, lambda: node.now_us, mark)
+    step = samples // _PROGRESS_STEPS + 1
+    goals = [*range(step, samples, step), samples]
     for goal in progress(goals, len(goals), "Playing the recording"):
-        node.run_until(partial(has_taken, goal), (step + 1) * (period_s + _PATIENCE_S))
+        node.run_until(partial(has_taken, goal), (step + 1) * (settings.period + _PATIENCE_S))
         if not has_taken(goal):
             raise BoardError(f"the node stopped after {len(starts_us)} samples")
-    first, last = timelines
+    if settings.continuous:
+        # Its last events may still be waiting for the duty cycle.
+        node.run_until(
+            lambda: node.wiring.last_sent_us() > starts_us[-1], settings.longest_pause_s + 1
+        )
+        node.run_until(bool, 1)
+    first, last = timelines[0], timelines[-1]
     return starts_us, {phase: last[phase] - first[phase] for phase in last}

@@ -113,6 +113,8 @@ class Simulation:
             "board": {"kind": self.kind, "name": self.energy.model.node.board.name},
             "field": {
                 "samples": self.samples,
+                "watched_share": self.energy.model.node.settings.watched_share,
+                "dropped_samples": max(sum((p.counters or ())[3:]) for p in packets),
                 "learning_samples": self.learning,
                 "sent": len(self.deliveries),
                 "received": sum(not delivery.is_lost for delivery in self.deliveries),

@@ -194,7 +194,7 @@ class _Kernel:
         code = self._code
         match node:
             case ast.Constant(int(number)):
-                return _WORD(number)
+                return _WORD(int(number))
             case ast.Name(name) if name in self._locals:
                 return code.load(self._locals[name])
             case ast.Name(name):

@@ -22,9 +22,12 @@ def node_config(node: Node, encoding: Encoding, sources: list[int], machine: str
             f"--power-timer and --markers both need pin {board.pins.done} on this board"
         )
     supply = board.supply if board.supply and board.supply.is_on(machine) else None
+    if settings.continuous and settings.sensor == "adc":
+        # Reading it would disturb the ADC's stream.
+        supply = None
     samples_between_saves = min(settings.save_hours * 3600 / settings.period, MAX_READING)
     return pack_config(
-        period_ms=settings.period_ms,
+        period_ms=settings.period_ms * 3 // 4 if settings.continuous else settings.period_ms,
         sensor=settings.sensor_config(board),
         radio=settings.modem_config(radio_profile(settings.radio), board),
         sources=sources,

@@ -25,8 +25,9 @@ from quietnode.home import home_folder
 from quietnode.node.enrolment import Enrolment
 from quietnode.node.file import NodeFile
 from quietnode.node.preflight import OpenSensor, preflight
-from quietnode.node.record import read_plugin
+from quietnode.node.record import plugin_channels, read_plugin
 from quietnode.settings import NodeSettings
+from quietnode.signals.front_end import FLAGS
 from quietnode.station.registry import Registry
 from quietnode.training.alarm import AlarmSettings
 from quietnode.training.model import TrainedModel
@@ -97,18 +98,23 @@ def load(
         file = given or (present if normal else stored_file(client))
         basis = file if file and (modelfile.SETTINGS in file.sections or not present) else present
         own_board = {"board": board.named_profile} if board.named_profile else {}
-        settings = (basis.settings if basis else NodeSettings()).changed(**changes, **own_board)
+        earlier = basis.settings if basis else NodeSettings()
+        kept_sensor = {name: value for name, value in changes.items() if name == "sensor"}
+        code = plugin or _trusted_plugin(earlier.changed(**kept_sensor), basis, present)
+        # A node that learns afresh keeps its front end, unless it is given another.
+        is_replanned = normal and changes.keys() & {*FLAGS, "adc", "sensor"}
+        front_end = file.model.front_end if file and not is_replanned else None
+        settings = earlier.for_model(front_end, changes | own_board, plugin_channels(code))
         if not settings.sensor and (name is not None or replace is not None or normal):
             needs = "learns what is normal" if normal else "has a name"
             raise InputError(f"only a node that samples and sends {needs}: give it a --sensor")
         sensor = None
         if settings.sensor:
-            code = plugin or _trusted_plugin(settings, basis, present)
             sensor = OpenSensor.of(
                 client, settings, code, board.profile(client.facts, settings.board)
             )
             if normal:
-                file = NodeFile(blank_model(sensor.named(features)), normal)
+                file = NodeFile(blank_model(sensor.named(features), settings.front_end), normal)
         assert file
         model = file.model.with_alarm(alarm)
         model = model.with_alarm(model.alarm.over(present.model.alarm)) if present else model
@@ -136,7 +142,7 @@ def load(
             known, client.find_faults(), has_new_names, name, replace, new_key
         )
         client.write_file(model.to_bytes(stored), track)
-        other_bytes = _bytes_beside(model, settings)
+        other_bytes = _bytes_beside(model, settings) + tested.sensor_bytes
         node = enrolment.carry_out(
             model, settings, lambda: client.commit_file(other_bytes), client.set_identity
         )
@@ -205,7 +211,7 @@ def _trusted_plugin(
     settings: NodeSettings, basis: NodeFile | None, present: NodeFile | None
 ) -> bytes:
     """A model file from elsewhere must not get its code run: only the board's own is kept."""
-    if settings.sensor in SENSORS:
+    if not settings.sensor or settings.sensor in SENSORS:
         return b""
     code = basis.sections.get(modelfile.PLUGIN) if basis else None
     if not code or not present or code != present.sections.get(modelfile.PLUGIN):
@@ -218,7 +224,7 @@ def _trusted_plugin(
 
 def _reservoir_of(model: TrainedModel, rows: Dataset | Path | str) -> bytes:
     encoding, reservoir = model.encoding, Reservoir(model.core, model.core.learner.state)
-    data = rows if isinstance(rows, Dataset) else encoding.read(rows)
+    data = rows if isinstance(rows, Dataset) else model.read(rows)
     if data.labels is None or (
         encoding.classes and not np.isin(data.labels, encoding.classes).all()
     ):

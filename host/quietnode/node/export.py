@@ -74,9 +74,12 @@ def export(
     model = file.model.with_alarm(AlarmSettings().changed(**alarm)).to_bytes(
         {tag: file.sections[tag] for tag in file.sections.keys() & {RESERVOIR}}
     )
+    more = list(_REPORTER_MODULES if reporter else ())
+    if front_end := file.model.front_end:
+        more += ["quietcore.waveform", f"quietcore.signals.{front_end.module}"]
     files = {
         path_on_board(module): compile_module(module, architecture)
-        for module in _modules_for(model, _REPORTER_MODULES if reporter else ())
+        for module in _modules_for(model, more)
     }
     urls = [[name, name] for name in files] + [[_MODEL_ON_BOARD, _MODEL]]
     files[_MODEL] = model
@@ -128,7 +131,7 @@ def enrol(
     return Enrolled(node, policy)
 
 
-def _modules_for(model: bytes, more: tuple[str, ...]) -> list[str]:
+def _modules_for(model: bytes, more: list[str]) -> list[str]:
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / _MODEL
         path.write_bytes(model)

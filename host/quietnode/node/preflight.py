@@ -12,10 +12,10 @@ from quietnode.data.encoding import Column, Encoding
 from quietnode.energy.model import EnergyModel
 from quietnode.errors import InputError
 from quietnode.hardware.profiles import BoardProfile, radio_profile
-from quietnode.hardware.sensors import SENSORS
 from quietnode.node.config import node_config, sources_of
 from quietnode.node.record import open_sensor
 from quietnode.settings import NodeSettings
+from quietnode.signals.front_end import MAX_COUNT
 from quietnode.training.model import TrainedModel
 
 _LONGEST_READING_MS = 5000
@@ -33,6 +33,8 @@ class Tested:
     #: Its settings include the time that the sensor took.
     energy: EnergyModel
     notes: tuple[str, ...]
+    #: The RAM that the sensor's buffers take.
+    sensor_bytes: int
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,9 @@ class OpenSensor:
 
     def named(self, features: Sequence[str]) -> Sequence[str]:
         """These of its columns or, without any, all of them."""
+        for name in features:
+            if name not in self.columns:
+                raise InputError(f"--features: {name!r} is not among {', '.join(self.columns)}")
         if len(set(features or self.columns)) < len(features or self.columns):
             raise InputError("two of the features have the same name: name each once")
         return features or self.columns
@@ -72,9 +77,13 @@ def preflight(
     if settings.learn and reading.label is not None:
         _check_label(reading.label, encoding)
     sources = sources_of(encoding, columns)
+    # A front end's units follow from its mapping, and a quiet machine's spectrum can be anywhere.
+    checks_units = unit_check and model.is_trained and not (settings.front_end and model.front_end)
     for column, source in zip(encoding.columns, sources, strict=True):
-        _check_reading(column, reading.values[source], unit_check and model.is_trained)
+        _check_reading(column, reading.values[source], checks_units)
 
+    if settings.continuous:
+        settings = _paced(settings, board, reading.duration_ms)
     energy = EnergyModel.of(board, settings.changed(measured_sensor_ms=reading.duration_ms), model)
     if not energy.spares_the_flash():
         years = energy.node.flash_years(1)
@@ -93,14 +102,28 @@ def preflight(
         ) from None
 
     notes: tuple[str, ...] = ()
-    if built_in := SENSORS.get(settings.sensor):
-        notes = built_in.doubts(dict(zip(columns, reading.values, strict=True)), board)
-    elif energy.node.sleep == "deep" and not settings.deep_sleep:
+    if settings.sensor == "adc" and not {*client.read_samples()}.isdisjoint((0, MAX_COUNT)):
+        span = "0.15 to 2.45 V" if board.family == "esp32" else "0 to 3.3 V"
+        notes = (f"the signal may be clipped, which distorts its features: keep it within {span}",)
+    elif sensor.plugin and energy.node.sleep == "deep" and not settings.deep_sleep:
         notes = (
             "deep sleep runs the plug-in afresh for each sample: pass --no-deep-sleep if it must "
             "remember or count anything in between",
         )
-    return Tested(config, energy, notes)
+    front_end, ring = settings.front_end, settings.sensor_config(board).get("ring", [0])
+    sensor_bytes = (
+        10 * front_end.window * (1 + len(front_end.channels)) + 2 * ring[0] if front_end else 0
+    )
+    return Tested(config, energy, notes, sensor_bytes)
+
+
+def _paced(settings: NodeSettings, board: BoardProfile, reading_ms: int) -> NodeSettings:
+    """A board without DMA stops sampling while it computes, so its results come less often."""
+    if settings.sensor_config(board)["driver"] != "adc":
+        return settings
+    period = max(reading_ms / 1000, settings.period)
+    heartbeat = max(1, round(settings.heartbeat * settings.period / period))
+    return settings.changed(period=period, heartbeat=heartbeat)
 
 
 def is_in_another_unit(value: float, low: float, high: float) -> bool:

@@ -1,9 +1,13 @@
 """Open a board's sensor from the host, and record what it reads."""
 
+import ast
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from quietcore.formats import protocol
 from quietnode.board.board import Board
@@ -13,6 +17,8 @@ from quietnode.board.link import RejectedError
 from quietnode.errors import InputError
 from quietnode.hardware.profiles import BoardProfile
 from quietnode.hardware.sensors import SENSORS, SensorSettings
+from quietnode.signals.front_end import FrontEnd
+from quietnode.signals.recordings import PIECE_COLUMN
 
 DEFAULT_SENSOR = "adc"
 _MAX_PLUGIN_BYTES = 8000
@@ -39,17 +45,58 @@ def read_plugin(sensor: str | None) -> bytes:
     return source
 
 
+def plugin_channels(plugin: bytes) -> list[str]:
+    """The channels of a plug-in that fills windows; none for one that reads rows."""
+    try:
+        tree = ast.parse(plugin)
+    except (SyntaxError, ValueError):
+        return []
+    if not any(isinstance(one, ast.FunctionDef) and one.name == "fill" for one in tree.body):
+        return []
+    for statement in tree.body:
+        match statement:
+            case ast.Assign([ast.Name("COLUMNS")], ast.Tuple(names) | ast.List(names)) if all(
+                isinstance(name, ast.Constant) for name in names
+            ):
+                return [str(ast.literal_eval(name)) for name in names]
+    raise InputError(
+        "a plug-in with fill() must write its channels out, as in COLUMNS = ('x', 'y')"
+    )
+
+
 def open_sensor(
     client: Client, settings: SensorSettings, plugin: bytes, board: BoardProfile
 ) -> tuple[list[str], SensorReading]:
     """Return its columns and a first reading, which shows any mistake at once."""
+    config, front_end = settings.sensor_config(board), settings.front_end
+    if front_end:
+        # A session leaves no hardware running between its requests.
+        config = settings.changed(continuous=False).sensor_config(board)
+        _check_channels(plugin_channels(plugin) or front_end.channels, front_end.channels)
     try:
-        return client.open_sensor(settings.sensor_config(board), plugin), client.read_sensor()
+        columns = client.open_sensor(config, plugin)
+        return list(front_end.features) if front_end else columns, read_sensor(client, settings)
     except RejectedError as error:
         if error.verdict == protocol.NO_ROOM or "known-answer" in error.reason:
             raise
         sensor = "the sensor plug-in" if plugin else f"--sensor {settings.sensor}"
         raise InputError(f"{sensor} fails on the board: {error.reason}") from None
+
+
+def read_sensor(client: Client, settings: SensorSettings) -> SensorReading:
+    reading, front_end = client.read_sensor(), settings.front_end
+    if not front_end or not any(front_end.decimals):
+        return reading
+    return replace(reading, values=front_end.in_units(np.array(reading.values)).tolist())
+
+
+def _check_channels(own: Sequence[str], needed: Sequence[str]) -> None:
+    is_shuffled = sorted(own) == sorted(needed) and list(own) != list(needed)
+    if len(own) != len(needed) or is_shuffled:
+        raise InputError(
+            f"the model needs the channels {', '.join(needed)}, in that order, "
+            f"but the plug-in gives {', '.join(own)}"
+        )
 
 
 def record(
@@ -59,15 +106,17 @@ def record(
     *,
     sensor: str = DEFAULT_SENSOR,
     period_s: float = 0,
+    raw: bool = False,
     **changes: Any,
 ) -> None:
     """Pass `count` readings to `keep` as they come, each by column name.
 
-    `changes` are a built-in sensor's settings, such as `adc`.
+    `changes` are the sensor's settings, such as `adc` or `signal`. With `raw`, a reading is a
+    window, and `keep` gets each of its moments: the window's number, the time, and the counts.
     """
-    given = {name: value for name, value in changes.items() if value is not None}
-    settings = SensorSettings(sensor=sensor).changed(**given)
-    plugin = read_plugin(settings.sensor)
+    settings, plugin = recording_settings(sensor, changes)
+    if raw and not settings.front_end:
+        raise InputError("--raw needs --sensor adc, or a plug-in that has fill()")
     taken = 0
 
     def take(client: Client) -> None:
@@ -79,7 +128,31 @@ def record(
                 time.sleep(min(wait_s, _KEEP_ALIVE_S))
                 client.keep_alive()
             due += period_s
-            keep(dict(zip(columns, client.read_sensor().values, strict=True)))
+            values = read_sensor(client, settings).values
+            if raw and settings.front_end:
+                for moment in _moments(client.read_samples(), taken, settings.front_end):
+                    keep(moment)
+            else:
+                keep(dict(zip(columns, values, strict=True)))
             taken += 1
 
     board.work(take)
+
+
+def recording_settings(sensor: str, changes: dict[str, Any]) -> tuple[SensorSettings, bytes]:
+    """And the plug-in's source."""
+    given, plugin = (
+        {name: value for name, value in changes.items() if value is not None},
+        read_plugin(sensor),
+    )
+    if given.keys() & {"continuous", "units_per_count", "zero_count"}:
+        raise InputError("a recording is in the sensor's own counts, and has gaps between windows")
+    return SensorSettings(sensor=sensor).for_model(None, given, plugin_channels(plugin)), plugin
+
+
+def _moments(counts: list[int], number: int, front_end: FrontEnd) -> Iterator[dict[str, float]]:
+    for moment, frame in enumerate(np.reshape(counts, (front_end.window, -1)).tolist()):
+        time_s = round((number * front_end.window + moment) / front_end.rate_hz, 9)
+        yield {PIECE_COLUMN: number, "time_s": time_s} | dict(
+            zip(front_end.channels, frame, strict=True)
+        )

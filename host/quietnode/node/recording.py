@@ -6,13 +6,18 @@ from pathlib import Path
 
 from quietnode.errors import InputError
 from quietnode.files import csv_bytes, write_atomically
+from quietnode.signals.front_end import FrontEnd
+from quietnode.signals.sources import read_sidecar, write_sidecar
 
 _SAVE_EVERY_S = 30
 
 
 class Recording:
-    def __init__(self, path: Path, label: str) -> None:
-        self._path, self._label = path, label
+    def __init__(self, path: Path, label: str, front_end: FrontEnd | None, is_raw: bool) -> None:
+        self._path, self._label, self._front_end = path, label, None if is_raw else front_end
+        earlier = read_sidecar(path) if path.is_file() and self._front_end else None
+        if earlier and earlier != front_end:
+            raise InputError(f"{path} was recorded as {earlier.describe()}: use another name")
         self._lines = path.read_bytes().rstrip().splitlines() if path.is_file() else []
         self._saved_lines, self._saved_at = len(self._lines), time.monotonic()
 
@@ -31,4 +36,6 @@ class Recording:
     def save(self) -> None:
         if len(self._lines) > self._saved_lines:
             write_atomically(self._path, b"\r\n".join([*self._lines, b""]))
+            if self._front_end:
+                write_sidecar(self._path, self._front_end)
         self._saved_lines, self._saved_at = len(self._lines), time.monotonic()

@@ -5,15 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from quietcore.result import STATUS_BITS
-from quietnode.data import Dataset
+from quietnode.data import Dataset, class_names
 from quietnode.data.encoding import Encoding
-from quietnode.drawing import Chart, class_colour, new_figure, short
+from quietnode.drawing import Chart, class_colour, class_legend, new_figure, short
 from quietnode.energy.model import PARTS, Energy
 from quietnode.report import text
+from quietnode.signals.windows import Windows
 from quietnode.station.packets import Contents
 from quietnode.training.model import Predictions
 
 _MOST_NAMED_CLASSES, _MOST_FEATURES = 30, 20
+_MOST_WINDOWS = 200
 _BLUE, _ORANGE, _RED = "tab:blue", "tab:orange", "tab:red"
 
 
@@ -104,6 +106,29 @@ def alarms(test: Dataset, predictions: Predictions) -> Chart:
     axes.set(xlabel="row", ylabel="novelty", ylim=(0, None))
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False)
     return Chart("Alarms", "The novelty score, in multiples of the threshold.", figure)
+
+
+def spectra(data: Windows) -> Chart:
+    front_end, names = data.front_end, class_names(data)
+    figure = new_figure(1.2 + 1.9 * len(front_end.channels))
+    panels = figure.subplots(len(front_end.channels), sharex=True, squeeze=False)[:, 0]
+    taper, hertz = (
+        np.hanning(front_end.window),
+        np.fft.rfftfreq(front_end.window, 1 / front_end.rate_hz),
+    )
+    for number, name in enumerate(names or [None]):
+        part = data.take(np.asarray(data.labels == name)) if names else data
+        windows = np.array(list(part.thinned(_MOST_WINDOWS).raw())) * front_end.units
+        bins = np.fft.rfft((windows - windows.mean(1, keepdims=True)) * taper[:, None], axis=1)
+        power = 2 * np.mean(abs(bins) ** 2, 0) / taper.sum() ** 2 + np.square(front_end.units) / 1e4
+        for axes, levels in zip(panels, 10 * np.log10(power.T), strict=True):
+            axes.plot(hertz[1:], levels[1:], lw=0.9, color=class_colour(number))
+    for axes, channel in zip(panels, short(front_end.channels), strict=True):
+        axes.set_ylabel(f"{channel}, dB")
+    panels[-1].set_xlabel("Hz")
+    if names:
+        class_legend(figure, names, "outside right center")
+    return Chart("Mean spectrum", "Of each class's windows. 0 dB is an RMS of one unit.", figure)
 
 
 def importance(losses: dict[str, float], is_quantity: bool) -> Chart:

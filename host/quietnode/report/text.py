@@ -52,6 +52,7 @@ def _data_facts(summary: Summary) -> list[tuple[str, str]]:
         label = f"{summary['label']}: {_some(classes) if classes else 'a quantity'}"
     lines = [
         ("Rows", ", ".join(counts)),
+        *([("Signal", summary["signal"]["text"])] if summary["signal"] else []),
         ("Features", f"{len(summary['features'])}: {_some(summary['features'])}"),
         ("Label", label),
     ]
@@ -76,7 +77,7 @@ def _board_facts(summary: Summary) -> list[tuple[str, str]]:
     board, parity, radio, link = (summary[key] for key in ("board", "parity", "radio", "link"))
     times = [
         f"{step} {figure(cycles * 1e6 / board['clock_hz'])} us ({cycles:,} cycles)"
-        for step in ("classify", "learn")
+        for step in ("features", "classify", "learn")
         if (cycles := summary["cycles"].get(step))
     ]
     traffic = f"{radio['name']}: {radio['packets']:,} packets, {radio['bytes']:,} bytes"
@@ -88,7 +89,13 @@ def _board_facts(summary: Summary) -> list[tuple[str, str]]:
         traffic += f"; the duty cycle merged {radio['merged']:,} brief changes"
     lines = [
         ("Board", _BOARDS[board["kind"]].format(**board)),
-        ("Parity", _parity(parity, "results, packets and weights")),
+        (
+            "Parity",
+            _parity(
+                parity,
+                "features, " * ("features" in summary["cycles"]) + "results, packets and weights",
+            ),
+        ),
         ("Time", f"per sample, {_TIMING[board['kind']]}: {', '.join(times)}"),
         ("Radio", traffic),
     ]
@@ -111,10 +118,17 @@ def _field_facts(summary: Summary) -> list[tuple[str, str]]:
     return [
         ("Board", alone),
         *([("Parity", _parity(parity, "parts of that model"))] if parity else []),
+        ("Watches", watching(field["watched_share"], field["dropped_samples"])),
         ("Station", f"{heard}, which gave {len(field['records']):,} records"),
         ("Missed", missed),
         ("Alarms", "{alarms_received:,} of {alarms:,} reached the station".format(**field)),
     ]
+
+
+def watching(share: float, dropped: int = 0) -> str:
+    text = f"{100 * share:.3g}% of the time" if share else "only at the moment of each sample"
+    text += ", so a brief event may pass unseen" * (share < 1)
+    return text + f"; {dropped:,} raw samples were dropped" * bool(dropped)
 
 
 def record_table(summary: Summary) -> list[list[str]]:

@@ -66,9 +66,12 @@ class ReportSettings(Choices):
     @property
     def longest_silence_s(self) -> float:
         """Between a healthy node's packets: a heartbeat, or the duty cycle's longest pause."""
+        return max(self.heartbeat * self.period, self.longest_pause_s)
+
+    @property
+    def longest_pause_s(self) -> float:
         radio = radio_profile(self.radio)
-        pause_s = radio.airtime_s(radio.max_payload) / (self.duty_cycle or radio.duty_cycle)
-        return max(self.heartbeat * self.period, pause_s)
+        return radio.airtime_s(radio.max_payload) / (self.duty_cycle or radio.duty_cycle)
 
     def policy(self, encoding: Encoding) -> dict[str, int]:
         """The arguments of `quietcore.reporter.Reporter`."""

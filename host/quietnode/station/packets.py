@@ -28,7 +28,8 @@ class Contents:
     #: (position, result), oldest first. The last is the node's present state. A result that is a
     #: bare status has the value -1.
     events: list[tuple[int, int]]
-    #: Sensor errors, radio errors and merged events; None if the packet leaves them out.
+    #: Sensor errors, radio errors, merged events and, if there were any, dropped samples.
+    #: None if the packet leaves them out.
     counters: tuple[int, ...] | None
     #: The rest is not in format 1. This counts the packets before it since the boot, up to 15.
     index: int | None = None
@@ -83,6 +84,8 @@ def _read(content: bytes, version: int) -> Contents:
     fields = layout.CONTENT.unpack(content[: layout.CONTENT.size])
     flags, numbers = fields["flags"], list(_varints(content, layout.CONTENT.size))
     counters = _take(numbers, 3) if flags & layout.HAS_COUNTERS else None
+    if counters and counters[2] & layout.HAS_DROPPED:
+        counters = (*counters[:2], counters[2] & layout.COUNTER_MASK, *_take(numbers, 1))
     period_ms, supply = _take(numbers, 2) if flags & layout.HAS_VITALS else (0, 0)
     now = position = fields["position_high"] << 16 | fields["position_low"]
     events, diagnoses = [], {}

@@ -39,6 +39,8 @@ class Record:
     #: The novelty in multiples of the threshold, and the feature that adds most to it.
     severity: float | None = None
     blamed_feature: str | None = None
+    #: The raw samples that a continuous node has missed since its boot, modulo 2^24.
+    dropped_samples: int = 0
 
     def to_json(self) -> str:
         return msgspec.json.encode(self).decode()

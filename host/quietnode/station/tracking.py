@@ -53,7 +53,7 @@ def accept(
         began_at = (
             built_at - age * period_s if built_at is not None and (period_s or not age) else None
         )
-        sensor_errors, radio_errors, merged = contents.counters or (0, 0, 0)
+        sensor_errors, radio_errors, merged, dropped, *_ = (*(contents.counters or ()), 0, 0, 0, 0)
         result, note = _meaning(code, names)
         diagnosis = contents.diagnoses.get(
             contents.position if kind == "heartbeat" else position, 0
@@ -80,6 +80,7 @@ def accept(
             model=model,
             note=note,
             id=record_id(node, position),
+            dropped_samples=dropped,
             severity=severity / results.SEVERITY_STEPS or None,
             blamed_feature=features[blamed - 1] if 0 < blamed <= len(features) else None,
         )

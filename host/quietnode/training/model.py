@@ -1,7 +1,7 @@
 """A trained model on the host: the core, with names, as stored in a model file."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
@@ -23,6 +23,8 @@ from quietnode.errors import InputError
 from quietnode.files import write_atomically
 from quietnode.native import core_module
 from quietnode.progress import Progress, silently
+from quietnode.signals.front_end import FrontEnd
+from quietnode.signals.sources import Paths, read_for_model
 from quietnode.training.alarm import AlarmSettings
 from quietnode.training.plan import Plan, too_big
 
@@ -54,6 +56,8 @@ class TrainedModel:
     core: LearningModel
     encoding: Encoding
     alarm: AlarmSettings = AlarmSettings()  # noqa: RUF009 - it is frozen.
+    #: What computes its features from raw samples, if that is known.
+    front_end: FrontEnd | None = None
 
     def __post_init__(self) -> None:
         self.core.set_alarm(**self.alarm.words())
@@ -83,7 +87,7 @@ class TrainedModel:
             row_of_core[:] = plan.rows[row]
             learn(readings[-1])
         core = _copy(core, LearningModel, plan.packed_spec)
-        return cls(plan.packed_spec, core, plan.encoding, plan.alarm)
+        return cls(plan.packed_spec, core, plan.encoding, plan.alarm, plan.front_end)
 
     @property
     def state(self) -> bytes:
@@ -93,6 +97,19 @@ class TrainedModel:
     def sha256(self) -> str:
         """Of the spec and the learned state; names and paths play no part."""
         return hashlib.sha256(self.packed_spec + self.state).hexdigest()
+
+    def read(
+        self,
+        paths: Paths,
+        missing: Sequence[str] = (),
+        truth: str | None = None,
+        front_end: FrontEnd | None = None,
+    ) -> Dataset:
+        """Tables with its features, or recordings. `front_end` serves if it has none of its own."""
+        names = self.encoding.features, self.encoding.label, self.encoding.classes
+        if self.front_end or not (front_end and set(names[0]) <= set(front_end.features)):
+            front_end = self.front_end
+        return read_for_model(paths, *names, front_end, missing=missing, truth=truth)
 
     def predict(
         self, data: Dataset, progress: Progress = silently, *, on_cpython: bool = False
@@ -134,9 +151,12 @@ class TrainedModel:
             modelfile.SPEC: self.packed_spec,
             modelfile.STATE: self.state,
             modelfile.NAMES: self.encoding.to_json(),
-            **({modelfile.ALARM: self.alarm.pack()} if self.alarm.pack() else {}),
-            **(more_sections or {}),
         }
+        if self.alarm.pack():
+            sections[modelfile.ALARM] = self.alarm.pack()
+        if self.front_end:
+            sections[modelfile.FRONT_END] = self.front_end.to_json(self.encoding.features)
+        sections |= more_sections or {}
         file = BytesIO()
         write_model(file, [(tag, len(content), [content]) for tag, content in sections.items()])
         return file.getvalue()
@@ -151,6 +171,10 @@ class TrainedModel:
             core = reader.model(LearningModel, MAX_MODEL_BYTES)
             encoding = Encoding.from_json(reader.read(modelfile.NAMES))
             alarm = AlarmSettings.unpack(reader.read(modelfile.ALARM))
+            stored = reader.read(modelfile.FRONT_END)
+            front_end = FrontEnd.from_json(stored) if stored else None
+            if front_end and not set(encoding.features) <= set(front_end.features):
+                raise ValueError("is damaged (its front end does not fit its model)")
             named = (len(encoding.columns), len(encoding.classes or ()))
             if named != (core.spec.features, core.spec.classes):
                 raise ValueError("is damaged (its names do not fit its model)")
@@ -158,7 +182,7 @@ class TrainedModel:
             raise too_big("any board", error) from None
         except ValueError as error:
             raise InputError(f"{name} {error}") from None
-        return cls(reader.read(modelfile.SPEC), core, encoding, alarm)
+        return cls(reader.read(modelfile.SPEC), core, encoding, alarm, front_end)
 
     @classmethod
     def open(cls, path: Path | str) -> Self:

@@ -4,6 +4,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from quietcore import normal
 from quietcore.classifier import Classifier
 from quietcore.formats.modelfile import NORMAL, ModelReader
@@ -18,14 +20,16 @@ from quietnode.data import Dataset
 from quietnode.data.encoding import Column, Encoding
 from quietnode.errors import InputError
 from quietnode.native import core_module
+from quietnode.signals.front_end import FrontEnd
 from quietnode.training.model import TrainedModel
 
 
-def blank_model(features: Sequence[str]) -> TrainedModel:
+def blank_model(features: Sequence[str], front_end: FrontEnd | None) -> TrainedModel:
     channels = [word for source in range(len(features)) for word in channel(source, 0, 1)]
     spec = map_spec(channels, [USUAL_SMOOTHING_BITS] + [0] * PLAN_WORDS * len(features), 1)
-    encoding = Encoding(tuple(Column(name, 0, 0, 0, 1) for name in features))
-    return TrainedModel(spec, LearningModel(spec), encoding)
+    decimals = dict(zip(front_end.features, front_end.decimals, strict=True)) if front_end else {}
+    encoding = Encoding(tuple(Column(name, 0, decimals.get(name, 0), 0, 1) for name in features))
+    return TrainedModel(spec, LearningModel(spec), encoding, front_end=front_end)
 
 
 def normal_section(samples: int) -> dict[bytes, bytes]:
@@ -55,14 +59,22 @@ def as_a_node(
     with tempfile.TemporaryDirectory() as folder:
         path, answers = Path(folder) / "model", []
         path.write_bytes(content)
+        before, values, decimals = TrainedModel.open(path), rows.values.tolist(), []
+        if before.front_end:
+            # A node's model gets the front end's integers.
+            decimals = [
+                before.front_end.decimals[before.front_end.features.index(name)]
+                for name in rows.features
+            ]
+            values = np.rint(rows.values * 10.0 ** np.array(decimals)).astype(int).tolist()
         with path.open("rb") as file:
             reader = ModelReader(file)
             if reader.read(NORMAL):
                 module = normal if on_cpython else core_module(normal.__name__)
-                classifier = module.Apprentice(str(path), reader, learns, None, bool)
+                classifier = module.Apprentice(str(path), reader, learns, None, decimals, bool)
             else:
-                classifier = Classifier.open(str(path), learns)
-        for readings in rows.values.tolist():
+                classifier = Classifier(str(path), reader, learns, decimals=decimals)
+        for readings in values:
             if (code := classifier.classify(readings).code) != LEARNING:
                 model = classifier.model
                 answers.append((code, model.verdict[NOVELTY], model.diagnose()))

@@ -20,7 +20,9 @@ from quietnode.errors import InputError
 from quietnode.learners import LEARNERS
 from quietnode.learners.base import Blueprint
 from quietnode.signals.frame_filter import filter_settings
+from quietnode.signals.front_end import FrontEnd
 from quietnode.signals.scaling import knot_levels, scale_table
+from quietnode.signals.windows import front_end_of
 from quietnode.training.alarm import AlarmSettings
 from quietnode.training.options import Options
 
@@ -42,10 +44,13 @@ class Plan:
     seed: int
     phases: tuple[int, ...]
     alarm: AlarmSettings
+    front_end: FrontEnd | None
 
     @classmethod
     def make(cls, data: Dataset, options: Options) -> Self:
         encoding = Encoding.fit(data, one_range=bool(options.filter))
+        front_end = front_end_of(data)
+        encoding = _taking_integers_of(front_end, encoding) if front_end else encoding
         targets = encoding.targets(data)
         deck = _deck(targets) if encoding.classes else np.arange(len(data))
         side = math.isqrt(len(data.features))
@@ -96,6 +101,7 @@ class Plan:
             options.seed,
             core.phases,
             AlarmSettings.taken_from(dict(vars(options))),
+            front_end,
         )
 
     @property
@@ -136,6 +142,17 @@ def _capped(data: Dataset) -> int:
     ends = {CAPPED_LOW: data.labels.min(), CAPPED_HIGH: data.labels.max()}
     open_ends = (bit for bit, end in ends.items() if np.sum(data.labels == end) < _ROWS_AT_A_BOUND)
     return CAPPED_READING + sum(open_ends)
+
+
+def _taking_integers_of(front_end: FrontEnd, encoding: Encoding) -> Encoding:
+    """Its readings are then the front end's own integers, which a node need not convert."""
+    decimals = dict(zip(front_end.features, front_end.decimals, strict=True))
+    columns = []
+    for column in encoding.columns:
+        # A whole step must lie within the range.
+        high = max(column.high, column.low + 2 / 10.0 ** decimals[column.name])
+        columns.append(replace(column, offset=0.0, exponent=decimals[column.name], high=high))
+    return replace(encoding, columns=tuple(columns))
 
 
 def _watch(data: Dataset, encoding: Encoding, smoothing_bits: int) -> list[int]:

@@ -4,8 +4,9 @@ import json
 
 from quietcore.viper import const
 
-_VERSION = const(2)
+_VERSION = const(3)
 _FIELDS = (
+    # The least time from one sample to the next. A sensor that never stops sets the pace itself.
     "period_ms",
     # Each of these two names its module in the firmware under "driver". The rest is that module's.
     "sensor",
@@ -23,7 +24,7 @@ _FIELDS = (
     # The ADC pin that sees the supply voltage and the divider's ratio in thousandths, or None.
     "supply",
 )
-#: Fields added since version 2, each with the value for a node that was loaded without it.
+#: Fields added since version 3, each with the value for a node that was loaded without it.
 _ADDED: dict = {}
 
 
@@ -35,10 +36,12 @@ def pack_config(**fields: object) -> bytes:
 def parse_config(content: bytes, has_plugin: bool) -> dict:
     fields = json.loads(content)
     version = fields.pop("version", 1)
-    if version == 1:
-        from quietcore.formats.migrations import config_from_version_1
+    if version in (1, 2):
+        from quietcore.formats.migrations import config_from_version_1, config_from_version_2
 
-        fields = config_from_version_1(fields, has_plugin)
+        fields = config_from_version_2(
+            config_from_version_1(fields, has_plugin) if version == 1 else fields
+        )
     elif version != _VERSION:
         raise ValueError(f"the node's config has version {version}, which needs a newer quietnode")
     for name, value in _ADDED.items():

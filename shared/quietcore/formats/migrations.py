@@ -25,6 +25,21 @@ def config_from_version_1(old: dict, has_plugin: bool) -> dict:
     }
 
 
+def config_from_version_2(config: dict) -> dict:
+    sensor = config["sensor"]
+    if sensor["driver"] == "adc":
+        own, features = sensor.pop("window"), len(sensor.pop("columns"))
+        sensor.update(
+            front_end=[1, 1, own[0], 0, 4095, features] + [1, 0] * features + own[1:],
+            mapping=(),
+            step=own[0],
+            is_continuous=False,
+            rate_hz=own[1],
+            pins=(sensor.pop("pin"),),
+        )
+    return config
+
+
 def _policy_from_version_1(old: list, period_ms: int) -> dict:
     heartbeat, deadband, debounce, latency, batch, per_packet, per_byte = old
     return {

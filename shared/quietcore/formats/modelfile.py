@@ -31,6 +31,7 @@ CONFIG = b"WIRE"
 PLUGIN = b"PLUG"
 RESERVOIR = b"RESV"
 ALARM = b"ALRM"
+FRONT_END = b"SIGN"
 #: The state as it was loaded, once the model has learned in the field.
 ANCHOR = b"BASE"
 #: For how many samples a node is to learn what is normal. It is empty once the node has.

@@ -12,6 +12,8 @@ VERSION = const(3)
 VERSION_SHIFT = const(5)
 BOOT_MASK = const(0x0F)
 COUNTER_MASK = const(0x3FFF)
+#: In the third counter: a fourth follows. Most nodes never drop a sample, and save the byte.
+HAS_DROPPED = const(0x4000)
 POSITION_MASK = const(0xFFFFFF)
 
 #: The part that is not encrypted. The sequence number follows it, as a varint.
@@ -71,7 +73,7 @@ def pack_content(
         )
     )
     for number in counters:
-        append_varint(content, number & COUNTER_MASK)
+        append_varint(content, number)
     for number in vitals:
         append_varint(content, number)
     for word in range(len(events) - EVENT_WORDS, -1, -EVENT_WORDS):

@@ -30,6 +30,8 @@ READ_SENSOR = const(0x25)
 OPEN_RADIO = const(0x26)
 SETTLE = const(0x27)
 FIND_FAULTS = const(0x28)
+MEASURE = const(0x29)
+READ_SAMPLES = const(0x2A)
 
 # Replies. All but OK carry a message.
 OK = const(0x80)
@@ -42,7 +44,7 @@ FAILED = const(0x84)
 ROWS_PER_FRAME = const(16)
 #: Kept rows are addressed by 16-bit offsets.
 MAX_KEPT_BYTES = const(0xFFFF)
-#: The most that one READ_STATE or READ_FILE returns.
+#: The most that one READ_STATE, READ_FILE or READ_SAMPLES returns.
 CHUNK_BYTES = const(512)
 
 #: An offset or a size.

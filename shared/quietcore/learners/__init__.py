@@ -5,7 +5,13 @@ from array import array
 from quietcore.buffers import filled
 from quietcore.formats.spec import Spec
 from quietcore.signals.scale import FULL_RELEVANCE
-from quietcore.viper import const
+from quietcore.viper import const, micropython
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    Kernel = Callable[..., int]
 
 #: Maps the kind number in a model file to two names. The first is the learner's name for `--model`
 #: and its module in `quietnode.learners`; the second is its module here. Never reuse a number.
@@ -54,12 +60,36 @@ class Learner:
         """Take up a state that was read from a file. Raise ValueError if it could overflow."""
 
     def search(self) -> int:
-        """The inner loop of `predict` alone, for timing."""
+        """The inner loop of `predict`."""
         raise NotImplementedError
+
+    def searcher(self) -> "Callable[[], int]":
+        """For timing: the inner loop alone, called as `join` calls it."""
+        return self.search
 
     def predict(self) -> int:
         """Return the sample's class, level or neuron, and set `novelty`, in levels."""
         raise NotImplementedError
+
+    def join(
+        self, scale: "Kernel", readings: array, judge: "Kernel", verdict: array
+    ) -> "Callable[[], int]":
+        """The whole path from readings to a result, as one function.
+
+        Its parameters all have defaults, which are quicker to reach than attributes. A closure's
+        variables are too, but MicroPython allocates to call a closure that has more than five.
+        """
+
+        @micropython.native
+        def classify(  # type: ignore[no-untyped-def]
+            learner=self, predict=self.predict, scale=scale, judge=judge, verdict=verdict,
+            features=self.spec.features, readings=readings, channels=self.spec.channels,
+            relevances=self.relevances, sample=self.sample,
+        ):  # fmt: skip
+            excess = scale(features, 0, readings, channels, relevances, sample)
+            return judge(excess, predict(), learner.novelty, verdict)
+
+        return classify
 
     def expected_at(self) -> int:
         """Where the state holds the sample that the last `predict` expected, or -1 if nowhere."""

@@ -127,6 +127,9 @@ def drop_ink(
 class Alm(Learner):
     """The two rates in its settings are alpha at the start and at the end of training."""
 
+    # A sample changes only the cells near it, so the other classes suffer little.
+    steadiness = 64
+
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
         self._first_alpha, self._last_alpha, self.units = read_settings(spec)

@@ -15,6 +15,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from quietcore.learners import Kernel
+
 #: Its number in the table of learners.
 KIND = const(1)
 MAX_SIDE = const(64)
@@ -96,15 +98,40 @@ class Som(Learner):
         if self.words > relevances_at:
             self.relevances[:] = state[relevances_at : self.words]
 
-    @micropython.native
-    def search(self) -> int:
-        return self.find_winner(0, 0, self.state, self.sample, self._search)
+    def searcher(self) -> "Callable[[], int]":
+        @micropython.native
+        def search(  # type: ignore[no-untyped-def]
+            find=self.find_winner, state=self.state, sample=self.sample, words=self._search
+        ):
+            return find(0, 0, state, sample, words)
+
+        return search
 
     @micropython.native
     def predict(self) -> int:
         winner = self.find_winner(0, 0, self.state, self.sample, self._search) // self.stride
         self.novelty = square_root(self._search[DISTANCE])
         return self.state[self.labels_at + winner] if self._classes else winner
+
+    def join(
+        self, scale: "Kernel", readings: array, judge: "Kernel", verdict: array
+    ) -> "Callable[[], int]":
+        """The same as for any learner, but with `predict` written out."""
+        if not self._classes:
+            return super().join(scale, readings, judge, verdict)
+
+        @micropython.native
+        def classify(  # type: ignore[no-untyped-def]
+            state=self.state, sample=self.sample, search=self._search, find=self.find_winner,
+            scale=scale, judge=judge, verdict=verdict, features=self.spec.features,
+            readings=readings, channels=self.spec.channels, relevances=self.relevances,
+            labels_at=self.labels_at, stride=self.stride, root=square_root,
+        ):  # fmt: skip
+            excess = scale(features, 0, readings, channels, relevances, sample)
+            label = state[labels_at + find(0, 0, state, sample, search) // stride]
+            return judge(excess, label, root(search[DISTANCE]), verdict)
+
+        return classify
 
     def expected_at(self) -> int:
         return self._search[som_search.WINNER]

@@ -1,11 +1,11 @@
-"""Integer features of a window of 12-bit samples: level, shape, frequency and harmonics."""
+"""The basic preset, for one channel of 12 bits: level, shape, frequency and harmonics."""
 
 from array import array
 
 from quietcore.buffers import filled
 from quietcore.fixed import square_root
 from quietcore.formats import require
-from quietcore.viper import const, micropython, ptr16, ptr32
+from quietcore.viper import const, micropython, ptr32
 
 MAX_SAMPLES = const(512)
 MAX_RATE_HZ = const(10_000)
@@ -27,7 +27,7 @@ _IMAGINARY = const(9)
 
 
 @micropython.viper
-def add_up(samples: ptr16, count: int) -> int:
+def add_up(samples: ptr32, count: int) -> int:
     total = 0
     for at in range(count):
         total += samples[at]
@@ -35,7 +35,7 @@ def add_up(samples: ptr16, count: int) -> int:
 
 
 @micropython.viper
-def find_spread(samples: ptr16, count: int, mean: int, found: ptr32) -> int:
+def find_spread(samples: ptr32, count: int, mean: int, found: ptr32) -> int:
     """Sum the squares about the mean, in two parts so that neither overflows; return the peak."""
     high = low = peak = 0
     for at in range(count):
@@ -52,7 +52,7 @@ def find_spread(samples: ptr16, count: int, mean: int, found: ptr32) -> int:
 
 
 @micropython.viper
-def find_crossings(samples: ptr16, count: int, mean: int, band: int, found: ptr32) -> int:
+def find_crossings(samples: ptr32, count: int, mean: int, band: int, found: ptr32) -> int:
     """Count the cycles from the first crossing of the mean to the last in the same direction.
 
     A crossing counts once the signal has gone `band` past the mean, so noise does not add any.
@@ -76,7 +76,7 @@ def find_crossings(samples: ptr16, count: int, mean: int, band: int, found: ptr3
 
 
 @micropython.viper
-def goertzel(samples: ptr16, count: int, mean: int, twice_cos: int, sin: int, found: ptr32) -> int:
+def goertzel(samples: ptr32, count: int, mean: int, twice_cos: int, sin: int, found: ptr32) -> int:
     """Compute one frequency's Fourier sum by the Goertzel algorithm.
 
     The state can approach 2^23, so each Q15 product is computed in two halves to avoid overflow.
@@ -92,14 +92,16 @@ def goertzel(samples: ptr16, count: int, mean: int, twice_cos: int, sin: int, fo
     return 0
 
 
-class Window:
-    """Settings: the samples in a window, their rate in Hz, then 2 cos and sin of each harmonic."""
+class Preset:
+    """Its own settings are the rate in Hz, and then 2 cos and sin of each harmonic."""
 
-    def __init__(self, settings: list[int]) -> None:
-        count, rate_hz = settings[:2]
-        self.samples = filled("H", require("the window", count, 8, MAX_SAMPLES))
-        self.rate_hz = require("the sampling rate", rate_hz, 1, MAX_RATE_HZ)
-        self._turns = settings[2:]
+    span = 4095
+
+    def __init__(self, channels: int, window: int, words: array) -> None:
+        require("the number of channels", channels, 1, 1)
+        require("the window", window, 8, MAX_SAMPLES)
+        self._rate_hz = require("the sampling rate", words[0], 1, MAX_RATE_HZ)
+        self._turns = words[1:]
         harmonics = require("the number of harmonics", len(self._turns) // 2, 0, MAX_HARMONICS)
         for harmonic in range(harmonics):
             require("a harmonic's cosine", self._turns[2 * harmonic], -65221, 65221)
@@ -107,9 +109,9 @@ class Window:
         self.features = SHAPE_FEATURES + harmonics
         self._found = filled("i", _IMAGINARY + 1)
 
-    def measure(self, features: "array | list") -> None:
-        """Fill `features`: crest factor and frequency (Hz) times 100, the others in ADC counts."""
-        samples, count, found = self.samples, len(self.samples), self._found
+    def measure(self, samples: array, features: array) -> None:
+        """Fill `features`: crest factor and frequency (Hz) times 100, the others in counts."""
+        count, found = len(samples), self._found
         mean = (add_up(samples, count) + count // 2) // count
         peak = find_spread(samples, count, mean, found)
         high = found[_SQUARES_HIGH]
@@ -119,24 +121,24 @@ class Window:
         features[1] = (eighths + 4) >> 3
         features[2] = peak
         features[3] = peak * 800 // eighths if eighths else 0
-        features[4] = self._frequency(mean, eighths >> 4)
+        features[4] = self._frequency(samples, mean, eighths >> 4)
         for harmonic in range(self.features - SHAPE_FEATURES):
-            features[SHAPE_FEATURES + harmonic] = self._amplitude(mean, harmonic)
+            features[SHAPE_FEATURES + harmonic] = self._amplitude(samples, mean, harmonic)
 
-    def _frequency(self, mean: int, band: int) -> int:
-        cycles = find_crossings(self.samples, len(self.samples), mean, band, self._found)
+    def _frequency(self, samples: array, mean: int, band: int) -> int:
+        cycles = find_crossings(samples, len(samples), mean, band, self._found)
         if not cycles:
             return 0
         period = (self._crossing(_LAST) - self._crossing(_FIRST)) // cycles
-        return self.rate_hz * 100 * 1024 // period
+        return self._rate_hz * 100 * 1024 // period
 
     def _crossing(self, word: int) -> int:
         # The crossing's interpolated position, in 1024ths of a sample.
         before, after = self._found[word + 1], self._found[word + 2]
         return (self._found[word] << 10) - (after << 10) // (after - before)
 
-    def _amplitude(self, mean: int, harmonic: int) -> int:
-        count, turns, found = len(self.samples), self._turns, self._found
-        goertzel(self.samples, count, mean, turns[2 * harmonic], turns[2 * harmonic + 1], found)
+    def _amplitude(self, samples: array, mean: int, harmonic: int) -> int:
+        count, turns, found = len(samples), self._turns, self._found
+        goertzel(samples, count, mean, turns[2 * harmonic], turns[2 * harmonic + 1], found)
         real, imaginary = 8 * found[_REAL] // count, 8 * found[_IMAGINARY] // count
         return (square_root(real * real + imaginary * imaginary) + 2) >> 2

@@ -9,6 +9,7 @@ from typing import Any
 from quietnode.board.virtual import chip as resets
 from quietnode.board.virtual.buses import I2c, I2cDevice, Spi, SpiDevice, check_rp2_pins
 from quietnode.board.virtual.chip import Chip
+from quietnode.board.virtual.dma import FreeRunningAdc
 from quietnode.board.virtual.wiring import RECORDING_REGISTER
 
 _RP2_LONGEST_WATCHDOG_MS = 8388
@@ -66,6 +67,7 @@ class Pin:
 class Adc:
     ATTN_0DB, ATTN_2_5DB, ATTN_6DB, ATTN_11DB = range(4)
     chip: Chip
+    free_running: FreeRunningAdc | None
 
     def __init__(self, source: Pin | int, **attenuation: int) -> None:
         is_channel = isinstance(source, int) and source <= 4 and not self.chip.is_esp32
@@ -86,6 +88,8 @@ class Adc:
         self._gain = _UNATTENUATED_GAIN / (1, 1.33, 2, _UNATTENUATED_GAIN)[setting]
 
     def read_u16(self) -> int:
+        if self.free_running and self.free_running.is_running:
+            raise RuntimeError("a single conversion would upset the ADC, which is running freely")
         wiring, supply = self.chip.wiring, self.chip.profile.supply
         is_supply = supply and supply.pin == self._pin
         counts = (
@@ -131,11 +135,13 @@ class Uart:
 class Registers:
     """`mem32`. Any address that is not modelled is a fault, not a zero."""
 
-    def __init__(self, chip: Chip) -> None:
-        self._chip = chip
+    def __init__(self, chip: Chip, adc: FreeRunningAdc | None) -> None:
+        self._chip, self._adc = chip, adc
 
     def __getitem__(self, address: int) -> int:
         chip, silicon = self._chip, self._chip.silicon
+        if self._adc and self._adc.has(address):
+            return self._adc.read(address)
         if silicon.usb_counter and address == silicon.usb_counter[0]:
             return (
                 int(chip.now_us / 1000) % 2048 << silicon.usb_counter[1] if chip.has_usb_host else 0
@@ -150,7 +156,9 @@ class Registers:
 
     def __setitem__(self, address: int, value: int) -> None:
         chip = self._chip
-        if address == chip.silicon.watchdog_control and not value:
+        if self._adc and self._adc.has(address):
+            self._adc.write(address, value)
+        elif address == chip.silicon.watchdog_control and not value:
             chip.watchdog_timeout_us = math.inf
             chip.feed_watchdog()
         elif (pin := self._pin_at(address)) is not None and not value:
@@ -165,7 +173,9 @@ class Registers:
         return pin if silicon.pins_float_asleep and pin in silicon.pins else None
 
 
-def machine_module(chip: Chip, i2c: dict[int, I2cDevice], spi: list[SpiDevice]) -> Module:
+def machine_module(
+    chip: Chip, i2c: dict[int, I2cDevice], spi: list[SpiDevice], adc: FreeRunningAdc | None
+) -> Module:
     def watchdog(id: int = 0, timeout: int = 5000) -> Module:  # noqa: A002 - MicroPython's name.
         if not chip.is_esp32 and timeout > _RP2_LONGEST_WATCHDOG_MS:
             raise ValueError(f"timeout exceeds {_RP2_LONGEST_WATCHDOG_MS}")
@@ -190,9 +200,9 @@ def machine_module(chip: Chip, i2c: dict[int, I2cDevice], spi: list[SpiDevice]) 
         reset_cause=lambda: chip.boots[-1],
         PWRON_RESET=resets.PWRON_RESET,
         WDT_RESET=resets.WDT_RESET,
-        mem32=Registers(chip),
+        mem32=Registers(chip, adc),
         Pin=type("Pin", (Pin,), {"chip": chip}),
-        ADC=type("ADC", (Adc,), {"chip": chip}),
+        ADC=type("ADC", (Adc,), {"chip": chip, "free_running": adc}),
         UART=partial(Uart, chip),
         I2C=partial(I2c, chip, i2c),
         SoftI2C=lambda scl, sda, **more: I2c(chip, i2c, None, scl=scl, sda=sda, **more),

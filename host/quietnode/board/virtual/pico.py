@@ -24,6 +24,7 @@ _BLOCK_BYTES = 4096
 _USB_FIFO_BYTES = 512
 _UART_FLAGS, _UART_BUSY, _UART_TX_INTERRUPT = 0x18, 1 << 3, 1 << 5
 _VSYS_CHANNEL, _VSYS_DIVIDER = 3, 3
+_ADC_START_MANY, _ADC_INPUT_AT = 1 << 3, 12
 _SLEEP_EN0 = 0xA8
 _PAGE_PROGRAM, _SECTOR_ERASE = 0x02, 0x20
 #: By the AUXSRC field of CLK_PERI_CTRL: clk_sys, the system PLL, the USB PLL, and the crystal.
@@ -107,8 +108,10 @@ class Pico:
                 self.timeline.enter("waking")
 
     def read_file(self, name: str) -> bytes:
-        flash = UserContext(buffer=bytearray(self.chip.flash[FILESYSTEM]))
-        with new_filesystem(context=flash).open(name, "rb") as file:
+        filesystem = new_filesystem(
+            context=UserContext(buffer=bytearray(self.chip.flash[FILESYSTEM]))
+        )
+        with filesystem.open(name, "rb") as file:
             return bytes(file.read())
 
     def reset(self, *, by_watchdog: bool = False) -> None:
@@ -145,6 +148,7 @@ class Pico:
             if channel == _VSYS_CHANNEL:
                 adc.channel_values[channel] = self.wiring.supply_counts(_VSYS_DIVIDER)
             else:
+                self.wiring.converted_at_us = self.now_us
                 adc.channel_values[channel] = next(self.wiring.analog)
                 self.timeline.relabel("sampling")
             start_conversion(channel)
@@ -153,7 +157,16 @@ class Pico:
             self.timeline.relabel("sampling")
             return next(self.wiring.recording) & 0xFFFFFFFF
 
-        adc.on_adc_read = convert
+        def write_register(offset: int, value: int, write: Any = adc.write_uint32) -> None:
+            self.wiring.adc_runs += bool(offset == 0 and value & ~adc.cs & _ADC_START_MANY)
+            write(offset, value)
+
+        # The stock ADC masks the next channel of a round wrongly, and so always converts the first.
+        def select(adc: Any, channel: int) -> None:
+            adc.cs = adc.cs & ~(7 << _ADC_INPUT_AT) | channel << _ADC_INPUT_AT
+
+        type(adc)._active_channel = type(adc)._active_channel.setter(select)
+        adc.on_adc_read, adc.write_uint32 = convert, write_register
         recording: Any = BasePeripheral(self.chip, "recording")
         recording.read_uint32 = read_recording
         self.chip.peripherals[RECORDING_REGISTER >> 12] = recording

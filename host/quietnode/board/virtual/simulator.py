@@ -7,6 +7,7 @@ from typing import Any
 from quietnode.board.link import TICK_S
 from quietnode.board.virtual.buses import I2cDevice, SpiDevice
 from quietnode.board.virtual.chip import Chip
+from quietnode.board.virtual.dma import FreeRunningAdc
 from quietnode.board.virtual.flash import Flash
 from quietnode.board.virtual.interpreter import Interpreter
 from quietnode.board.virtual.kernels import Kernels
@@ -75,7 +76,9 @@ class SimulatedBoard:
         return self.interpreter.module(name)
 
     def _boot(self) -> Callable[[], None]:
-        machine = machine_module(self.chip, self.i2c_devices, self.spi_devices)
-        modules = {"machine": machine} | self.extra_modules
+        self.adc = adc = None if self.chip.is_esp32 else FreeRunningAdc(self.chip)
+        machine = machine_module(self.chip, self.i2c_devices, self.spi_devices, adc)
+        modules = {"machine": machine} | ({"rp2": adc.rp2_module()} if adc else {})
+        modules |= self.extra_modules
         self.interpreter = Interpreter(self.chip, self.flash, self._kernels, modules)
         return self.interpreter.run_main

@@ -42,6 +42,9 @@ class _Burst:
 class Wiring:
     #: 12-bit counts for the ADC to read, one per conversion.
     analog: Iterator[int] = field(default_factory=lambda: repeat(2048))
+    #: When the count that is being taken was converted, and how often the ADC has been set running.
+    converted_at_us: float = 0
+    adc_runs: int = 0
     recording: Iterator[int] = field(default_factory=lambda: repeat(0))
     supply_v: float = 3.7
     power_timer: PowerTimer | None = None
@@ -57,6 +60,12 @@ class Wiring:
 
     def transmit(self, now_us: float, line: bytes) -> None:
         self._air.append(Transmission(now_us, line))
+
+    def last_sent_us(self) -> float:
+        return max(
+            self._air[-1].time_us if self._air else -1,
+            self._bursts[-1].start_us if self._bursts else -1,
+        )
 
     def take_air(self) -> list[Transmission]:
         """What has been sent since the last call, given time for the modem to finish."""

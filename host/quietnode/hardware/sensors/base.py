@@ -14,16 +14,11 @@ class SensorType(ABC):
 
     @abstractmethod
     def config(self, settings: Any, board: BoardProfile) -> dict[str, Any]:
-        """What its driver on the board is opened with. Raise InputError if it cannot work."""
+        """What its driver on the board is opened with. Raise InputError if it cannot work.
+
+        It may name another `driver`, and the groups of `kernels` to test if it needs only some.
+        """
 
     def known_answers(self) -> dict[str, tuple[Callable[[bytes], int], bytes]]:
         """For each group of kernels that it has: a function of the core to call, and its input."""
         return {}
-
-    def doubts(self, reading: dict[str, float], board: BoardProfile) -> tuple[str, ...]:
-        """Notes for the user about a first reading that looks badly wired."""
-        return ()
-
-    def seconds_to_read(self, settings: Any) -> float:
-        """The least that one reading can take."""
-        return 0

@@ -1,4 +1,4 @@
-// The C peers. The entry takes its arguments as a viper kernel does, so one harness counts both.
+// emlearn's nearest neighbours, and a plain unrolled search.
 #include <eml_neighbors.h>
 
 #define NEURONS 64

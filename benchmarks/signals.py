@@ -1,0 +1,61 @@
+"""The front end's speed and memory, on a board and on the host."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from benchmarks import peers
+from benchmarks.emulated import execute, heap_in_the_field, pico
+from quietnode import load, train
+from studies import tasks
+from studies.tables import table
+
+_RATE_HZ = 12_000
+
+
+def vibration():
+    if not tasks.available(["bearing"]):
+        return
+    data, test = tasks.splits("bearing")[0]
+    model, samples = train(data, test).model, next(test.raw()).ravel().tolist()
+    with pico() as board:
+        load(board, model)
+        ours = execute(
+            board, "stopwatch", "vibration", ROWS=[[0] * len(data.features)], SAMPLES=samples
+        )
+    node = {"sensor": "adc", "continuous": True, "units_per_count": [16], "unit_check": False}
+    rows = {
+        "A 512-point real FFT": ours["fft"],
+        **{f"The same in {name}": cycles for name, cycles in peers.fft_cycles(samples).items()},
+        "A 512-sample window, from samples to decision": ours["window"],
+        "Bytes of heap of a continuous node": heap_in_the_field(model, [4], 1, **node)["heap"][0],
+    }
+    table(
+        "The bearing model, cycles (emulated)",
+        ("Work", "Figure"),
+        ((name, f"{figure:,}") for name, figure in rows.items()),
+    )
+
+
+def long_recordings():
+    def row(minutes):
+        with tempfile.TemporaryDirectory() as scratch:
+            path, random = Path(scratch) / "hum.wav", np.random.default_rng(0)
+            with soundfile.SoundFile(path, "w", _RATE_HZ, 1) as sound:
+                for _ in range(minutes):
+                    sound.write(random.normal(0, 0.05, 60 * _RATE_HZ))
+            command = [sys.executable, "-m", "quietnode", "train", path, "--signal", "vibration"]
+            start = time.perf_counter()
+            child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            _, status, usage = os.wait4(child.pid, 0)
+            assert status == 0
+            return minutes, f"{time.perf_counter() - start:.1f}", usage.ru_maxrss // 1024
+
+    title = "`train --signal vibration` on 12 kHz noise, on this computer (measured)"
+    table(title, ("Minutes", "Seconds", "Peak MiB"), map(row, (10, 100)))

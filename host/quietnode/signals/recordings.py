@@ -1,0 +1,175 @@
+"""Finds and reads recordings: WAV files, and tables with a row for each moment."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quietnode.data import MAX_FILE_BYTES, Dataset, read_dataset
+from quietnode.data.labels import natural_order
+from quietnode.data.names import find_column, listed
+from quietnode.errors import InputError
+
+#: A table's column of this name numbers windows that do not follow on from each other.
+PIECE_COLUMN = "window"
+SOUND_ENDINGS = (".wav", ".flac")
+_TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".log", ".dat", ".npy", ".xlsx", ".json", ".jsonl")
+_NO_DATA = re.compile(r"\.|__|~\$|(readme|licen[cs]e|notes?)\b", re.IGNORECASE)
+_FULL_SCALE = 32768
+
+
+def find_files(paths: Sequence[Path]) -> list[tuple[Path, str | None]]:
+    """Each file with the class that its subfolder or else its name gives, if there are several."""
+    found = []
+    for path in paths:
+        if not path.is_dir():
+            found.append((path, path.stem))
+            continue
+        inside = {
+            file.relative_to(path).as_posix(): file.relative_to(path).parts
+            for file in path.rglob("*")
+            if file.suffix.lower() in SOUND_ENDINGS + _TABLE_ENDINGS and file.is_file()
+        }
+        names = [
+            name for name in natural_order(inside) if not any(map(_NO_DATA.match, inside[name]))
+        ]
+        if not names:
+            raise InputError(f"{path}: the folder holds no WAV file or table")
+        for name in names:
+            own = inside[name][0] if inside[name][1:] else Path(name).stem
+            # Of several folders, each is a class.
+            is_class = len(paths) > 1 and not inside[name][1:]
+            found.append((path / name, path.resolve().name if is_class else own))
+    return [(path, name if len(found) > 1 else None) for path, name in found]
+
+
+def read_labelled(path: Path, label: str | None, no_label: bool, **reading: object) -> Dataset:
+    """A table whose label is only a column that is named or plainly one, never just the last."""
+    data = read_dataset(path, label=label, no_label=not label, keep_constant=True, **reading)  # type: ignore[arg-type]
+    plain = [name for name, why in data.left_out.items() if why == "named as a label"]
+    plain = plain or [name for name, why in data.left_out.items() if why == "text"]
+    if label or no_label or len(plain) != 1 or not len(data):
+        return data
+    try:
+        return read_dataset(path, label=plain[0], keep_constant=True, **reading)  # type: ignore[arg-type]
+    except InputError:
+        # `record` leaves the label column empty unless it is given a class.
+        return data
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    path: Path
+    channels: tuple[str, ...]
+    #: A row of channels for each moment, in the file's own units.
+    values: NDArray
+    rate_hz: float | None
+    #: The rows that do not follow on from the one before.
+    breaks: NDArray[np.intp]
+    #: A class, and whether there is a fault, for each row.
+    labels: NDArray | None = None
+    truth: NDArray | None = None
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def read(
+        cls,
+        path: Path,
+        columns: Sequence[str],
+        label: str | None,
+        no_label: bool,
+        truth: str | None,
+        missing: Sequence[str],
+    ) -> Self:
+        """Without `columns`, every column of readings is a channel."""
+        if len(set(columns)) < len(columns):
+            raise InputError("--column names a channel twice: name each once")
+        if path.suffix.lower() in SOUND_ENDINGS:
+            recording = cls._read_sound(path)
+        else:
+            recording = cls._read_table(path, label, no_label, truth, missing)
+        places = [find_column(name, recording.channels) for name in columns]
+        if None not in places:
+            return recording.of_channels([place or 0 for place in places]) if columns else recording
+        if path.suffix.lower() in SOUND_ENDINGS:
+            raise InputError(f"{path}: give --column one of {listed(recording.channels)}")
+        # Such as a column that looks like a counter.
+        data = read_labelled(
+            path, label, no_label, features=columns, missing=missing, truth=truth, task="classes"
+        )
+        return cls._of_table(path, data)
+
+    @classmethod
+    def _read_sound(cls, path: Path) -> Self:
+        import soundfile
+
+        try:
+            with path.open("rb") as file, soundfile.SoundFile(file) as sound:
+                if 2 * sound.frames * sound.channels > MAX_FILE_BYTES:
+                    raise InputError(f"{path}: over the limit of {MAX_FILE_BYTES // 2:,} samples")
+                values, rate_hz = sound.read(dtype="float32", always_2d=True), sound.samplerate
+        except OSError as error:
+            raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from None
+        except soundfile.SoundFileError:
+            raise InputError(f"{path}: damaged, or not a WAV file; save it again as one") from None
+        values *= _FULL_SCALE
+        if not np.isfinite(values.sum(dtype=np.float64)):
+            raise InputError(f"{path}: holds a sample that is no number")
+        names = tuple(f"channel{number + 1}" for number in range(values.shape[1]))
+        return cls(path, names, values, rate_hz, np.empty(0, np.intp))
+
+    @classmethod
+    def _read_table(
+        cls,
+        path: Path,
+        label: str | None,
+        no_label: bool,
+        truth: str | None,
+        missing: Sequence[str],
+    ) -> Self:
+        return cls._of_table(
+            path, read_labelled(path, label, no_label, missing=missing, truth=truth, task="classes")
+        )
+
+    @classmethod
+    def _of_table(cls, path: Path, data: Dataset) -> Self:
+        is_break = np.diff(data.row_numbers) > 1
+        channels = [place for place, name in enumerate(data.features) if name != PIECE_COLUMN]
+        if PIECE_COLUMN in data.features:
+            is_break |= np.diff(data.values[:, data.features.index(PIECE_COLUMN)]) != 0
+        # Times are rounded, so more digits of the rate would be noise.
+        rate_hz = data.period_s and float(f"{1 / data.period_s:.4g}")
+        breaks = np.flatnonzero(is_break) + 1
+        whole = cls(
+            path, data.features, data.values, rate_hz, breaks, data.labels, data.truth, data.notes
+        )
+        return whole.of_channels(channels)
+
+    def of_channels(self, places: Sequence[int]) -> Self:
+        if list(places) == list(range(len(self.channels))):
+            return self
+        names = tuple(self.channels[place] for place in places)
+        return replace(self, channels=names, values=self.values[:, list(places)])
+
+    def averaged(self, count: int) -> Self:
+        """With each `count` samples as one."""
+        if count == 1:
+            return self
+        rows = len(self.values) // count
+        return replace(
+            self,
+            values=self.values[: rows * count].reshape(rows, count, -1).mean(1),
+            rate_hz=self.rate_hz and self.rate_hz / count,
+            breaks=self.breaks // count,
+            labels=None if self.labels is None else self.labels[: rows * count : count],
+            truth=None if self.truth is None else self.truth[: rows * count : count],
+        )
+
+    def pieces(self) -> Iterator[tuple[int, int]]:
+        """The start and end of each unbroken stretch."""
+        return pairwise([0, *self.breaks.tolist(), len(self.values)])

@@ -1,0 +1,120 @@
+"""From a window of raw samples to integer features. docs/signals.md describes each preset.
+
+Its settings are words: the preset's number, the channels, the samples in a window, the lowest and
+highest sample, and the number of features; a factor and an offset for each feature, which give it
+its unit; and then the preset's own.
+"""
+
+from array import array
+
+from quietcore.buffers import filled
+from quietcore.formats import require
+from quietcore.formats.spec import MAX_FEATURES
+from quietcore.viper import const, micropython, ptr16, ptr32, uint
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+#: Each preset's module here. Never reuse a number.
+PRESETS = {1: "window", 2: "spectrum", 3: "mains"}
+MAX_CHANNELS = const(6)
+MAX_WINDOW = const(1024)
+MAX_SAMPLE = const(32767)
+MAX_FACTOR = const(25)
+
+#: A channel's mapping is the count that means zero, a gain of at most MAX_GAIN, and a right shift.
+MAPPING_WORDS = const(3)
+MAX_GAIN = const(16384)
+
+_CHANNELS = const(1)
+_WINDOW = const(2)
+_LOW = const(3)
+_HIGH = const(4)
+_FEATURES = const(5)
+_UNITS = const(6)
+
+
+@micropython.viper
+def append(
+    a: int, b: int, samples: ptr32, block: ptr16, frames: int, words: ptr32, mapping: ptr32
+) -> int:
+    """Slide each channel's window on by `frames` samples. `block` interleaves signed counts."""
+    window = words[_WINDOW]
+    channels = words[_CHANNELS]
+    low = words[_LOW]
+    high = words[_HIGH]
+    for channel in range(channels):
+        plane = ptr32((channel * window << 2) + uint(samples))
+        kept = window - frames
+        for a in range(kept):
+            plane[a] = plane[a + frames]
+        # Viper reads 16 bits without their sign, and CPython with it. Adding 32768 serves both.
+        zero = mapping[MAPPING_WORDS * channel] + 0x8000
+        gain = mapping[MAPPING_WORDS * channel + 1]
+        shift = mapping[MAPPING_WORDS * channel + 2]
+        bias = (1 << shift >> 1) - zero * gain
+        plane_at = uint((channel * window + kept << 2) + uint(samples))
+        counts_at = uint((channel << 1) + uint(block))
+        a = frames << 1
+        while a:
+            a -= 2
+            count = ptr16(a * channels + counts_at)
+            b = count[0]
+            b = (b + 0x8000 & 0xFFFF) * gain + bias >> shift
+            if b < low:
+                b = low
+            elif b > high:
+                b = high
+            plane = ptr32(a + a + plane_at)
+            plane[0] = b
+    return 0
+
+
+@micropython.viper
+def give_units(features: ptr32, words: ptr32) -> int:
+    for feature in range(words[_FEATURES]):
+        at = _UNITS + 2 * feature
+        features[feature] = features[feature] * words[at] + words[at + 1]
+    return 0
+
+
+class FrontEnd:
+    """Call `append` until the window is full, then `measure`. Neither allocates.
+
+    `mapping` turns each channel's counts into samples. Without one, they are the same.
+    """
+
+    def __init__(self, words: "Sequence[int]", mapping: "Sequence[int]" = ()) -> None:
+        self._words = words = array("i", words)
+        self.channels = require("the number of channels", words[_CHANNELS], 1, MAX_CHANNELS)
+        self.window = require("the window", words[_WINDOW], 8, MAX_WINDOW)
+        count = require("the number of features", words[_FEATURES], 1, MAX_FEATURES)
+        if words[0] not in PRESETS:
+            raise ValueError(f"signal preset {words[0]} is unknown to this release")
+        module = __import__("quietcore.signals." + PRESETS[words[0]], None, None, ("Preset",))
+        self._preset = module.Preset(self.channels, self.window, words[_UNITS + 2 * count :])
+        require("the number of features", count, self._preset.features, self._preset.features)
+        require("the highest sample", words[_HIGH], 1, MAX_SAMPLE)
+        require("the lowest sample", words[_LOW], words[_HIGH] - self._preset.span, 0)
+
+        self._mapping = mapping = array("i", mapping or [0, 1, 0] * self.channels)
+        size = MAPPING_WORDS * self.channels
+        for at in range(0, require("the mapping's size", len(mapping), size, size), MAPPING_WORDS):
+            require("a channel's zero", mapping[at], -MAX_SAMPLE, MAX_SAMPLE)
+            require("a channel's gain", mapping[at + 1], -MAX_GAIN, MAX_GAIN)
+            require("a channel's shift", mapping[at + 2], 0, 28)
+        #: Each channel's window in turn, oldest first.
+        self.samples = filled("i", self.channels * self.window)
+        self.features = filled("i", count)
+
+    def append(self, block: array) -> None:
+        """Take whole frames of signed 16-bit counts, a window's worth at most."""
+        frames = len(block) // self.channels
+        if frames > self.window:
+            raise ValueError("the block is longer than the window")
+        append(0, 0, self.samples, block, frames, self._words, self._mapping)
+
+    def measure(self) -> None:
+        self._preset.measure(self.samples, self.features)
+        give_units(self.features, self._words)
