@@ -8,7 +8,11 @@ from quietcore.waveform import WaveformClassifier
 fft, samples, block = Fft(len(SAMPLES)), array("i", SAMPLES), array("h", SAMPLES)
 classifier = WaveformClassifier(MODEL)
 transform, classify = fft.transform, classifier.classify
-found = {"fft": cycles(lambda: transform(samples, 0)), "window": cycles(lambda: classify(block))}
+idle = cycles(lambda: 0)
+found = {
+    "fft": cycles(lambda: transform(samples, 0)) - idle,
+    "window": cycles(lambda: classify(block)) - idle,
+}
 micropython.heap_lock()
 classify(block)
 micropython.heap_unlock()

@@ -1,6 +1,6 @@
 """Small integer helpers."""
 
-from quietcore.viper import micropython, ptr16
+from quietcore.viper import micropython
 
 
 @micropython.viper
@@ -13,18 +13,8 @@ def square_root(value: int) -> int:
         root += bit
         if value >= root:
             value -= root
-            root = root + bit >> 1
+            root = (root - bit >> 1) + bit
         else:
             root = root - bit >> 1
         bit >>= 2
     return root
-
-
-@micropython.viper
-def is_beyond(words: ptr16, at: int, end: int, low: int, high: int) -> int:
-    """Whether any of the words from `at` up to `end` is outside low..high."""
-    while at < end:
-        if words[at] < low or words[at] > high:
-            return 1
-        at += 1
-    return 0

@@ -7,7 +7,7 @@ from quietcore.formats import require
 from quietcore.formats.spec import CAPPED_HIGH, CAPPED_LOW, CAPPED_READING, Spec
 from quietcore.learners import TRAILER_WORDS, plan_learner
 from quietcore.result import UNTRAINED
-from quietcore.signals.scale import TOP_LEVEL, has_bad_channel, scale
+from quietcore.signals.scale import TOP_LEVEL, check_channels, scale
 from quietcore.viper import const, micropython, ptr32
 
 TYPE_CHECKING = False
@@ -76,8 +76,7 @@ class Model:
 
     def __init__(self, packed_spec: bytes, free_bytes: int = MAX_MODEL_BYTES) -> None:
         self.spec = spec = Spec(packed_spec)
-        if has_bad_channel(spec.channels, spec.features, len(spec.channels)):
-            raise ValueError("a feature's scaling is impossible")
+        check_channels(spec.channels, spec.features)
         self.learner = learner = plan_learner(spec, self.learns)
         needed = 2 * (learner.words + TRAILER_WORDS) + learner.scratch_bytes
         if needed > free_bytes:
@@ -139,7 +138,6 @@ class Model:
             self._diagnose = Blame(self).diagnose
         return self._diagnose()
 
-    @micropython.native
     def prepare(self) -> int:
         """Turn the readings into the learner's sample; return the levels that clamping cut off."""
         return self._scale(

@@ -55,7 +55,9 @@ class LearningModel(Model):
             target = NO_TARGET
         elif not (0 <= target < self._targets or self._may_lack(target)):
             raise ValueError("the target is no class or level of this model")
-        excess = self.prepare()
+        excess = self._scale(
+            self._features, 0, self.readings, self._channels, self._relevances, self.sample
+        )
         if not self._taught_at <= step < self.trained_at:
             self.learner.learn(step, target)
         elif not excess:

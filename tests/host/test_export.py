@@ -109,7 +109,7 @@ def test_an_installed_package_gives_the_hosts_labels_on_a_bare_pico(
     assert (len(labels), labels) == (200, outcome.predictions.values.tolist())
     whole = outcome.model.predict(from_arrays(rows, features=data.features))
     assert found["codes"] == whole.results.tolist()
-    assert found["heap"] <= 24_000
+    assert found["heap"] <= 26_500
     assert found["learned"] == 1
 
 

@@ -243,7 +243,7 @@ def test_a_pico_that_is_kept_too_busy_counts_what_it_misses(sag_model, tmp_path)
     node.power_cycle()
     station, dropped = Station(registry), []
     for stall_us in (0, 2_000_000):
-        node.chip.now_us += stall_us
+        node.chip.clock.now_us += stall_us
         node.run_until(bool, 8)
         records = station.receive(b"".join(sent.line for sent in node.wiring.take_air()))
         dropped.append(records[-1].dropped_samples)

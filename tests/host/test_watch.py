@@ -292,3 +292,9 @@ def test_the_demo_finds_both_faults(cli):
     summary = json.loads(cli("demo", "--watch", "--json").out)
     assert [summary["alarms"][key] for key in ("events_caught", "false_alarms")] == [2, 0]
     assert summary["drifting_features"] == ["casing_c"]
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+def test_readings_with_more_digits_than_a_board_holds_are_no_mismatch(seed):
+    rows = from_arrays(np.random.RandomState(seed).normal([2.5, 40_000], [0.1, 300], (35, 2)))
+    assert simulate(rows, learn_normal=32).summary()["parity"]["mismatches"] == 0

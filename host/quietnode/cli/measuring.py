@@ -95,7 +95,8 @@ def energy(
 ) -> None:
     """Integrate a current meter's trace.
 
-    Reads CSV exports of the Nordic Power Profiler and the Joulescope.
+    Reads the CSV export of a Nordic Power Profiler or a Joulescope, or any log whose headings
+    name their units.
     """
     board, radio = given.pop("board"), given.pop("radio")
     check_outputs([calibrate], [path, Path(board), Path(radio)])

@@ -62,6 +62,10 @@ class RowPlayback:
         self.rows, self.settings = rows, settings
         self._encoding = encoding or _every_digit(rows)
         self._readings = self._encoding.readings(rows)
+        if not encoding:
+            # CPython must learn from the same digits as the node.
+            scales = [10.0**column.exponent for column in self._encoding.columns]
+            self.rows = replace(rows, values=self._readings / scales)
         self.is_over = False
 
     def changes(self, board: BoardProfile, folder: Path) -> dict[str, object]:

@@ -105,6 +105,11 @@ class Simulation:
         pairs = zip(self.node_states, self.station_states, strict=True)
         wrong = sum(ours != theirs for ours, theirs in pairs)
         packets = [delivery.contents for delivery in self.deliveries]
+        settings = self.energy.model.node.settings
+        watched_share = settings.watched_share
+        if dropped := max(sum((packet.counters or ())[3:]) for packet in packets):
+            seen = self.samples * settings.front_end.hop
+            watched_share = min(watched_share, seen / (seen + dropped))
         summary = self.outcome.summary() | self.outcome.radio_and_energy(
             packets, self.energy, self.learning
         )
@@ -113,8 +118,8 @@ class Simulation:
             "board": {"kind": self.kind, "name": self.energy.model.node.board.name},
             "field": {
                 "samples": self.samples,
-                "watched_share": self.energy.model.node.settings.watched_share,
-                "dropped_samples": max(sum((p.counters or ())[3:]) for p in packets),
+                "watched_share": watched_share,
+                "dropped_samples": dropped,
                 "learning_samples": self.learning,
                 "sent": len(self.deliveries),
                 "received": sum(not delivery.is_lost for delivery in self.deliveries),

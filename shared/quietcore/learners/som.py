@@ -3,7 +3,7 @@
 from array import array
 
 from quietcore.buffers import filled
-from quietcore.fixed import is_beyond, square_root
+from quietcore.fixed import square_root
 from quietcore.formats import Layout, require
 from quietcore.formats.spec import MAX_STEPS, Spec
 from quietcore.learners import Learner, som_search
@@ -89,25 +89,15 @@ class Som(Learner):
 
     def resume(self) -> None:
         state, labels_at, relevances_at = self.state, self.labels_at, self.relevances_at
-        if (
-            is_beyond(state, 0, labels_at, 0, MAX_WEIGHT)
-            or is_beyond(state, labels_at, relevances_at, 0, self.spec.classes - 1)
-            or is_beyond(state, relevances_at, self.words, LEAST_RELEVANCE, FULL_RELEVANCE)
-        ):
-            raise ValueError("the map holds an impossible weight, class or relevance")
+        words = memoryview(state)
+        require("a weight", max(words[:labels_at]), 0, MAX_WEIGHT)
+        if self._classes:
+            require("a neuron's class", max(words[labels_at:relevances_at]), 0, self._classes - 1)
+        for relevance in words[relevances_at : self.words]:
+            require("a relevance", relevance, LEAST_RELEVANCE, FULL_RELEVANCE)
         if self.words > relevances_at:
             self.relevances[:] = state[relevances_at : self.words]
 
-    def searcher(self) -> "Callable[[], int]":
-        @micropython.native
-        def search(  # type: ignore[no-untyped-def]
-            find=self.find_winner, state=self.state, sample=self.sample, words=self._search
-        ):
-            return find(0, 0, state, sample, words)
-
-        return search
-
-    @micropython.native
     def predict(self) -> int:
         winner = self.find_winner(0, 0, self.state, self.sample, self._search) // self.stride
         self.novelty = square_root(self._search[DISTANCE])

@@ -17,6 +17,10 @@ from quietcore.rng import Random
 from quietcore.signals.scale import FULL_RELEVANCE, HALF_LEVEL
 from quietcore.viper import const, micropython
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 # Both are Q14. Fine-tuning starts at 0.2 and falls to 0; learning in the field stays at 1/256.
 _TUNING_RATE = const(3277)
 _FIELD_RATE = const(64)
@@ -152,3 +156,12 @@ class LearningSom(Som):
             self._tuning_rate = _TUNING_RATE * (STAGES - stage) // STAGES
         else:
             self._stage_ends, self._tuning_rate = NEVER, _FIELD_RATE
+
+    def searcher(self) -> "Callable[[], int]":
+        @micropython.native
+        def search(  # type: ignore[no-untyped-def]
+            find=self.find_winner, state=self.state, sample=self.sample, words=self._search
+        ):
+            return find(0, 0, state, sample, words)
+
+        return search

@@ -62,13 +62,14 @@ def first_pass(p: ptr32, a: int, samples: ptr32, at: int, z: ptr32, order: ptr16
 
 
 @micropython.viper
-def join_fours(a: int, b: int, z: ptr32, turns: ptr32, size: int) -> int:
-    """Join each four transforms of `span` bytes, again and again. Return the last span."""
+def later_passes(a: int, b: int, z: ptr32, turns: ptr32, size: int) -> int:
+    """These share a kernel, because a call costs as much as four butterflies."""
     z_at = uint(z)
     turns_at = uint(turns)
     end = size << 2
     span = 32
     step = size >> 1
+    # Join each four transforms of `span` bytes, again and again.
     while span <= size:
         leap = span << 2
         z1 = uint(span + z_at); z2 = uint(span + z1); z3 = uint(span + z2)
@@ -102,32 +103,20 @@ def join_fours(a: int, b: int, z: ptr32, turns: ptr32, size: int) -> int:
             a -= span
         span = leap
         step >>= 2
-    return span
 
+    # Two halves may be left to join.
+    if span == size << 1:
+        for one in range(0, size >> 1, 2):
+            other = one + (size >> 1)
+            a = turns[2 * one]; b = turns[2 * one + 1]
+            r2 = a * z[other] + b * z[other + 1] >> SINE_BITS
+            i2 = a * z[other + 1] - b * z[other] >> SINE_BITS
+            z[other] = z[one] - r2; z[other + 1] = z[one + 1] - i2
+            z[one] = z[one] + r2; z[one + 1] = z[one + 1] + i2
 
-@micropython.viper
-def join_halves(z: ptr32, turns: ptr32, size: int) -> int:
-    for low in range(0, size >> 1, 2):
-        high = low + (size >> 1)
-        cosine = turns[2 * low]; sine = turns[2 * low + 1]
-        real = z[high] * cosine + z[high + 1] * sine >> SINE_BITS
-        imaginary = z[high + 1] * cosine - z[high] * sine >> SINE_BITS
-        z[high] = z[low] - real; z[high + 1] = z[low + 1] - imaginary
-        z[low] = z[low] + real; z[low + 1] = z[low + 1] + imaginary
-    return 0
-
-
-@micropython.viper
-def split(a: int, b: int, z: ptr32, turns: ptr32, size: int) -> int:
-    """Turn the complex transform into the real one, from bin 0 up to bin `size` / 2.
-
-    With L and H for bin k and the conjugate of its mirror, and W for k's turn, bin k becomes
-    H + (L - H)(1 - iW) / 2.
-    """
+    # Split the complex transform into the real one. With L and H for bin k and the conjugate of
+    # its mirror, and W for k's turn, bin k becomes H + (L - H)(1 - iW) / 2.
     z[size] = z[0]; z[size + 1] = z[1]
-    z_at = uint(z)
-    turns_at = uint(turns)
-    end = size << 2
     a = size << 1
     # The bin in the middle is its own mirror.
     z[(size >> 1) + 1] = 0 - z[(size >> 1) + 1]
@@ -175,12 +164,10 @@ class Fft:
         @micropython.native
         def transform(  # type: ignore[no-untyped-def]
             samples, at, bins=self.bins, turns=self.turns, order=order, size=size,
-            first_pass=first_pass, join_fours=join_fours, split=split,
+            first_pass=first_pass, later_passes=later_passes,
         ):  # fmt: skip
             first_pass(turns, 0, samples, at, bins, order, size)
-            if join_fours(0, 0, bins, turns, size) == size + size:
-                join_halves(bins, turns, size)
-            split(0, 0, bins, turns, size)
+            later_passes(0, 0, bins, turns, size)
 
         #: Fills `bins` from the samples, from word `at` on.
         self.transform: Callable[[array, int], None] = transform

@@ -1,5 +1,7 @@
 """Scales integer readings to a sample: 12-bit levels, stored in the top bits of 16-bit words."""
 
+from array import array
+
 from quietcore.formats.spec import CHANNEL_WORDS, MAX_READING
 from quietcore.viper import const, micropython, ptr16, ptr32, uint
 
@@ -23,26 +25,20 @@ SOURCE_MASK = const(0xFF)
 FULL_RELEVANCE = const(4096)
 
 
-@micropython.viper
-def has_bad_channel(channels: ptr32, features: int, words: int) -> int:
-    """Whether `scale` could overflow, or read out of bounds. No segment's content can make it."""
+def check_channels(channels: array, features: int) -> None:
+    """Refuse what could make `scale` overflow, or read out of bounds. No segment's content can."""
     for at in range(0, features * CHANNEL_WORDS, CHANNEL_WORDS):
-        segments = channels[at] >> SEGMENTS_AT
-        low = channels[at + 1]
-        shift = channels[at + 2]
-        limit = channels[at + 3]
-        gain = channels[at + 4]
-        if channels[at] & SOURCE_MASK >= features or segments < 0:
-            return 1
-        if segments and segments + 2 * SEGMENTS > words:
-            return 1
-        if low > MAX_READING or low < 0 - MAX_READING or shift < 0 or shift > 16:
-            return 1
-        if limit < 1 or limit > MAX_LIMIT or gain < 0 or (gain >> 14) * limit >> 15:
-            return 1
-        if gain * limit > TOP_LEVEL << GAIN_BITS:
-            return 1
-    return 0
+        source, low, shift, limit, gain = channels[at : at + CHANNEL_WORDS]
+        segments = source >> SEGMENTS_AT
+        if not (
+            source & SOURCE_MASK < features
+            and (segments == 0 or 0 < segments <= len(channels) - 2 * SEGMENTS)
+            and abs(low) <= MAX_READING
+            and 0 <= shift <= 16
+            and 0 < limit <= MAX_LIMIT
+            and 0 <= gain * limit <= TOP_LEVEL << GAIN_BITS
+        ):
+            raise ValueError("a feature's scaling is impossible")
 
 
 @micropython.viper
