@@ -146,3 +146,34 @@ def test_bad_traces(save, text, voltage, message):
 def test_a_trace_is_decoded_like_a_data_file(tmp_path, encoding):
     (tmp_path / "trace.csv").write_text(nordic(CYCLE * 9).replace("uA", "µA"), encoding)
     assert integrate(tmp_path / "trace.csv", 3.0).coulombs == approx(9 * CYCLE_COULOMBS)
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "time_ms,current_mA",
+        "Time / ms,Current / mA",
+        "t (ms),I (mA)",
+        "time in ms,current in mA",
+        '"Timestamp (ms)","Arc Main Current (mA)"',
+    ],
+)
+def test_units_in_other_meters_headings(save, heading):
+    trace = integrate(save(heading + "\n0,2\n500,2\n"), 3.0)
+    assert (trace.meter, trace.joules) == ("current meter", approx(0.006))
+
+
+def test_dates_need_no_unit(save):
+    text = "time,current (mA)\n2025-03-04T09:15:02,2\n2025-03-04T09:15:03,2\n"
+    assert integrate(save(text), 3.0).joules == approx(0.012)
+
+
+@pytest.mark.parametrize("heading", ["time,current,voltage", "time,current_mA,voltage_V"])
+def test_no_unit_is_assumed(save, heading):
+    with pytest.raises(InputError, match="give the units"):
+        integrate(save(heading + "\n0,2,3\n500,2,3\n"))
+
+
+def test_a_current_beyond_the_meters_range_is_noted(save):
+    assert not integrate(save(f"{NORDIC}\n0,400\n1,900000\n"), 3.0).notes
+    assert "10.4 A" in integrate(save(f"{NORDIC}\n0,400\n1,10391629\n"), 3.0).notes[0]

@@ -16,21 +16,29 @@ from quietnode.errors import InputError
 
 NORDIC = "Nordic Power Profiler"
 JOULESCOPE = "Joulescope"
+OTHER = "current meter"
+#: The top of the Power Profiler Kit II's range.
+_NORDIC_MOST_A = 1.0
 
 _BLOCK_LINES = 20_000
 _MAX_LINE_CHARACTERS = 1000
 _MAX_TITLE_LINES = 50
 #: Joulescope's waveform export puts the device before each signal, as in "JS220-001234.i".
+#: Otii puts the device and "Main" before it.
 _QUANTITIES = {
-    "time": (r"time ?(stamp)?", "s"),
-    "current": (r"current|.+\.i", "a"),
-    "voltage": (r"voltage|.+\.v", "v"),
-    "power": (r"power|.+\.p", "w"),
-    "charge": (r"charge", "c"),
-    "energy": (r"energy", "j"),
+    "time": (r"(elapsed )?time ?(stamp)?|elapsed", "s"),
+    "current": (r"((.+ )?main )?current|.+\.i", "a"),
+    "voltage": (r"((.+ )?main )?voltage|.+\.v", "v"),
+    "power": (r"((.+ )?main )?power|.+\.p", "w"),
+    "charge": (r"((.+ )?main )?charge", "c"),
+    "energy": (r"((.+ )?main )?energy", "j"),
 }
 _PREFIXES = {"": 1.0, "m": 1e-3, "u": 1e-6, "\N{GREEK SMALL LETTER MU}": 1e-6, "n": 1e-9}
-_HEADING = re.compile(r"#? ?(?P<name>.*?) ?(?:[(\[](?P<unit>.*)[)\]])?")
+#: The unit is in brackets, or is the last word, as in current_mA or "time / s".
+_HEADING = re.compile(
+    r"#? ?(?P<name>.*?) ?(?:[(\[](?P<unit>.*)[)\]]|(?: in |[ /] ?)(?P<suffix>[munμ]?[savwcj]))?"
+)
+_SYMBOLS = {"t": "time", "i": "current"}
 _PACKED_INPUTS = "d0-d7"
 
 #: Arrays of equal length, by name: each quantity in SI units, "line", and each marker's level.
@@ -52,10 +60,11 @@ class MeterExport:
         self.unreadable_lines = 0
         self.first_unreadable_line = 0
         self.ends_mid_line = False
-        self._lines = iter(lambda: file.readline(_MAX_LINE_CHARACTERS), "")
+        self._lines: Iterator[str] = iter(lambda: file.readline(_MAX_LINE_CHARACTERS), "")
         self._line, self._separator, headings = self._find_header()
         names = [name for name, _ in headings]
-        self.meter = NORDIC if "timestamp" in names else JOULESCOPE
+        self.meter = _meter(headings)
+        self.peak_a = 0.0
         self._width = len(names)
         #: Each quantity's column, and the factor from its unit to SI.
         self.quantities = self._find_quantities(headings)
@@ -80,30 +89,37 @@ class MeterExport:
                     self.first_unreadable_line = self.first_unreadable_line or int(numbered[row])
             self.ends_mid_line = bool(is_whole[-1]) and not lines[-1].endswith("\n")
             if is_whole.any():
+                self.peak_a = max(self.peak_a, np.abs(samples["current"][is_whole]).max())
                 samples["line"] = numbered
                 yield {name: values[is_whole] for name, values in samples.items()}
+
+    def range_notes(self) -> Iterator[str]:
+        if self.meter == NORDIC and self.peak_a > _NORDIC_MOST_A:
+            yield (
+                f"the trace reaches {self.peak_a:.3g} A, beyond the {_NORDIC_MOST_A:g} A that a "
+                f"{NORDIC} can measure; such samples are counted, so measure again"
+            )
 
     def _find_header(self) -> tuple[int, str, list[tuple[str, str]]]:
         for number, line in enumerate(islice(self._lines, _MAX_TITLE_LINES), 1):
             separator = max(",;\t", key=line.count)
             cells = (folded(cell).strip('"') for cell in line.rstrip(",; \t\n").split(separator))
-            matches = filter(None, map(_HEADING.fullmatch, cells))
-            headings = [(match["name"], match["unit"] or "") for match in matches]
+            headings = list(map(_name_and_unit, cells))
             if all(
                 any(re.fullmatch(_QUANTITIES[quantity][0], name) for name, _ in headings)
                 for quantity in ("time", "current")
             ):
                 return number, separator, headings
         raise InputError(
-            f"{self.source}: no header with time and current; export a CSV with both from Nordic "
-            "Power Profiler (Timestamp(ms),Current(uA)) or Joulescope (#time,current,voltage)"
+            f"{self.source}: no header with time and current; "
+            "name both columns with their units, as in Timestamp(ms),Current(uA)"
         )
 
     def _find_quantities(self, headings: list[tuple[str, str]]) -> dict[str, tuple[int, float]]:
         found = {}
         for quantity, (pattern, base_unit) in _QUANTITIES.items():
             scales = {prefix + base_unit: scale for prefix, scale in _PREFIXES.items()}
-            if self.meter == JOULESCOPE:
+            if self.meter == JOULESCOPE or (quantity == "time" and self._starts_with_date()):
                 scales[""] = 1.0
             for column, (name, unit) in enumerate(headings):
                 if not re.fullmatch(pattern, name):
@@ -113,10 +129,16 @@ class MeterExport:
                 if unit not in scales:
                     raise InputError(
                         f"{self.source}: the unit of {quoted(name)} is not known; "
-                        "give it in the header, as in Timestamp(ms),Current(uA)"
+                        "give the units in the header, as in time_ms,current_mA,voltage_V"
                     )
                 found[quantity] = column, scales[unit]
         return found
+
+    def _starts_with_date(self) -> bool:
+        """Dates need no unit."""
+        first = next(self._lines, "")
+        self._lines = chain(filter(None, [first]), self._lines)
+        return bool(re.search(r"\d{4}-\d\d-\d\d[T ]\d", first.split(self._separator)[0]))
 
     def _parse_plain(self, lines: Sequence[str], has_commas: bool) -> Samples:
         """The fast path; raises ValueError if any line needs a closer look."""
@@ -154,6 +176,20 @@ class MeterExport:
             for role, marker in self.markers.items():
                 samples[role][row] = _level(cells[marker.column], marker)
         return samples
+
+
+def _name_and_unit(cell: str) -> tuple[str, str]:
+    match = _HEADING.fullmatch(cell.replace("_", " "))
+    name, unit = (match["name"], match["unit"] or match["suffix"] or "") if match else (cell, "")
+    return _SYMBOLS.get(name, name) if unit else name, unit
+
+
+def _meter(headings: list[tuple[str, str]]) -> str:
+    """Only a Joulescope's own headings mean SI units without saying so."""
+    names = [name for name, _ in headings]
+    if names[:6] == list(_QUANTITIES) or any(name.endswith(".i") for name in names):
+        return JOULESCOPE
+    return NORDIC if headings[:2] == [("timestamp", "ms"), ("current", "ua")] else OTHER
 
 
 def _find_marker(names: list[str], channel: int) -> _Marker | None:

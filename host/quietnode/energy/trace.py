@@ -191,6 +191,7 @@ class _Totals:
 
     def _notes(self, coulombs: float) -> Iterator[str]:
         export = self.export
+        yield from export.range_notes()
         if self.voltage is not None and self._measures_voltage:
             yield "--voltage is ignored: the trace has the voltage that the meter measured"
         if export.unreadable_lines:
