@@ -9,12 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 from quietnode.data.columns import Columns
 from quietnode.data.dataset import Dataset
 from quietnode.data.labels import Task
+from quietnode.data.limits import MAX_CLASS_CHARACTERS, MAX_CLASSES
 from quietnode.data.names import unique_names
 from quietnode.data.table import TEXT, Table
 from quietnode.data.training import check_feature_count, label_notes, read_labels
 from quietnode.errors import InputError
 
 _SOURCE = "arrays"
+_ABSENT = ("None", "nan", "<NA>", "NaT")
 
 
 def from_arrays(
@@ -71,11 +73,25 @@ def _labels(labels: ArrayLike, row_numbers: NDArray[np.int64], task: Task) -> ND
             f"{_SOURCE}: labels have shape {given.shape}; "
             f"pass one for each of the {len(row_numbers)} rows"
         )
-    cells = np.array(["" if label is None else str(label) for label in given.flat], TEXT)
-    table = Table(_SOURCE, ["target"], True, [cells], row_numbers, line_word="row")
-    read = read_labels(Columns(table, ()), 0, task)
+    cells = [
+        label if isinstance(label, str) else "" if str(label) in _ABSENT else str(label)
+        for label in given.flat
+    ]
+    if task != "value" and any(isinstance(label, str) for label in given.flat):
+        # Unlike a file's cells, these were not typed: "NA" is a class, and "A" is not "a".
+        if len(set(cells)) > MAX_CLASSES or max(map(len, cells)) > MAX_CLASS_CHARACTERS:
+            raise InputError(
+                f"{_SOURCE}: labels are over the limit of {MAX_CLASSES} classes of "
+                f"{MAX_CLASS_CHARACTERS} characters each; merge or shorten them"
+            )
+        read = np.array(cells, np.str_)
+    else:
+        table = Table(
+            _SOURCE, ["target"], True, [np.array(cells, TEXT)], row_numbers, line_word="row"
+        )
+        read = read_labels(Columns(table, ()), 0, task)
     gaps = np.isnan(read) if read.dtype.kind == "f" else read == ""
     if gaps.any():
         row = int(np.argmax(gaps))
-        raise InputError(f"{_SOURCE}: labels[{row}] is {cells[row]!r}; drop or label that row")
+        raise InputError(f"{_SOURCE}: labels[{row}] is {given.flat[row]!r}; drop or label that row")
     return read

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from quietnode.data.cells import GAPS, READING_GAPS, folded, parse_number, quoted, tidy
 from quietnode.data.columns import Columns
 from quietnode.data.dataset import Dataset
-from quietnode.data.limits import MAX_CLASSES
+from quietnode.data.limits import MAX_CLASS_CHARACTERS, MAX_CLASSES
 from quietnode.data.names import listed
 from quietnode.errors import InputError
 
@@ -19,8 +19,6 @@ Task = Literal["auto", "classes", "value"]
 
 #: More different numbers than this are a quantity, unless the column's name says otherwise.
 _MOST_CLASS_CODES = 20
-#: This bounds memory, because NumPy stores every row's label at the width of the longest.
-_MAX_CLASS_CHARACTERS = 100
 _HEALTHY = ("", "0", "false", "no", "none", "ok", "normal", "healthy", "good")
 
 
@@ -78,8 +76,8 @@ def read_classes(columns: Columns, index: int, known: Sequence[str] = ()) -> NDA
         key = key_of[cell] = folded(spelling)
         if key in gaps:
             continue
-        if len(spelling) > _MAX_CLASS_CHARACTERS:
-            problem = f"is over {_MAX_CLASS_CHARACTERS} characters; shorten it, or pass --label"
+        if len(spelling) > MAX_CLASS_CHARACTERS:
+            problem = f"is over {MAX_CLASS_CHARACTERS} characters; shorten it, or pass --label"
             raise columns.refusal(index, cells.index(cell), problem)
         spellings.setdefault(key, Counter())[spelling] += count
         if len(spellings) > MAX_CLASSES:
@@ -93,7 +91,9 @@ def read_classes(columns: Columns, index: int, known: Sequence[str] = ()) -> NDA
         key: known_by_key.get(key) or max(sorted(counts), key=counts.__getitem__)
         for key, counts in spellings.items()
     }
-    return np.array([names.get(key_of[cell], "") for cell in cells], np.str_)
+    # A model trained on arrays may have classes such as "NA", or both "A" and "a".
+    name_of = {cell: cell if cell in known else names.get(key, "") for cell, key in key_of.items()}
+    return np.array([name_of[cell] for cell in cells], np.str_)
 
 
 def read_truth(columns: Columns, index: int) -> NDArray[np.bool_]:

@@ -2,6 +2,8 @@
 
 MAX_FEATURES = 128
 MAX_CLASSES = 255
+#: This bounds memory, because NumPy stores every row's label at the width of the longest.
+MAX_CLASS_CHARACTERS = 100
 #: Also bounds what a workbook unpacks to.
 MAX_FILE_BYTES = 256 * 2**20
 #: Rows times columns. Memory use grows with this product.
