@@ -34,12 +34,13 @@ _HEXADECIMAL = re.compile(r"0[xX][0-9a-fA-F]{1,13}")
 _PLAIN_SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = (
+DATE = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?"
     rf"|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
 )
-_CLOCK = r"\d+:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[-+]\d\d:?(?:\d\d)?))?"
-_TIME = re.compile(rf"(?:{_DATE})(?:[t _]{_CLOCK})?|{_CLOCK}|\d{{8}}t\d{{6}}[.\d]*z?", re.I)
+CLOCK = r"\d+:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[-+]\d\d:?(?:\d\d)?))?"
+TIME = rf"(?:{DATE})(?:[t _]{CLOCK})?|{CLOCK}|\d{{8}}t\d{{6}}[.\d]*z?"
+_TIME = re.compile(TIME, re.I)
 
 
 class Number(NamedTuple):

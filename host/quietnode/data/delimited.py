@@ -3,42 +3,60 @@
 import _csv
 import csv
 import io
+import operator
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from quietnode.data.cells import kind_of
-from quietnode.data.layout import Row
+from quietnode.data.documents import arff_lines, json_lines
+from quietnode.data.layout import Row, long_layout
 from quietnode.data.limits import MAX_LINE_CHARACTERS
+from quietnode.data.named import named_rows
 from quietnode.data.text import decoded
+from quietnode.data.unwrap import common_tag, counts_sensors, unwrapped, without_fragment
 from quietnode.errors import InputError
 
 #: In order of preference; a space stands for any run of white space.
 _SEPARATORS = ",\t;| "
+_HEAD_LINES = 300
 _SAMPLE_LINES = 120
+_SAMPLE_WIDTH = 2000
 _RULE = re.compile(r"[-=+|:_*\s]{3,}|```\w*")
-#: ANSI colour codes, which a log captured from a serial console may contain.
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
+#: ANSI colour and cursor codes, which a log captured from a serial console may contain.
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 
 
 class DelimitedText:
     """A text file's rows, split at the separator that fits them best."""
 
-    def __init__(self, source: str, content: bytes) -> None:
+    def __init__(self, source: str, content: bytes, notes: list[str]) -> None:
         self.source = source
+        self._notes = notes
         # A logger that loses power leaves the rest of its last block as zeros.
         content = content.rstrip(b"\0") if content.endswith(b"\0" * 4) else content
         self._text = decoded(io.BytesIO(content), content)
         self.line_count = content.count(b"\n") or content.count(b"\r")
         self.ends_mid_line = False
-        lines = self._read_lines()
-        head = list(islice(lines, _SAMPLE_LINES))
-        self._lines = chain(head, lines)
-        sample = [line for line in head if line.strip()]
-        self.separator = max(_SEPARATORS, key=lambda separator: _fit(sample, separator))
+        lines = json_lines(source, self._text) or arff_lines(source, self._read_lines())
+        head = list(islice(lines, _HEAD_LINES))
+        self._lines: Iterator[str] = chain(head, lines)
+        # Titles and start-up messages come first, so the later lines show what data looks like.
+        sample = [_ends(line) for line in head if re.search(r"\d", line)][-_SAMPLE_LINES:]
+        if counts_sensors(sample):
+            raise long_layout(source, "a number before each line names the sensor")
+        self._tag = common_tag(sample)
+        if self._tag is not None and _is_wrapped(sample, self._tag):
+            head = without_fragment(head, self._tag, notes)
+            self._lines = (unwrapped(line, self._tag) for line in chain(head, lines))
+            head = [unwrapped(line, self._tag) for line in head]
+        self.separator = "," if self._tag is None else _separator(head)
 
     def rows(self) -> Iterator[Row]:
+        if self._tag is None:
+            yield from named_rows(self.source, self._lines, self._notes)
+            return
         reader = _split(self._lines, self.separator)
         line = 1
         try:
@@ -78,6 +96,32 @@ class DelimitedText:
             yield line.lstrip("\ufeff\0\x1a")
 
 
+def _ends(line: str) -> str:
+    """A long line without its middle, which shows nothing of how it is wrapped."""
+    half = _SAMPLE_WIDTH // 2
+    return line[:half] + line[half:][-half:]
+
+
+def _separator(lines: list[str]) -> str:
+    sample = [line for line in lines[:_SAMPLE_LINES] if line.strip()]
+    return max(_SEPARATORS, key=lambda separator: _fit(sample, separator))
+
+
+def _is_wrapped(sample: list[str], tag: str) -> bool:
+    """Whether unwrapping leaves less text in most lines. A plain table is never touched."""
+
+    def text_lengths(lines: list[str]) -> Iterator[int]:
+        separator = _separator(lines)
+        for line in lines:
+            cells = next(_split([line], separator), [])
+            yield sum(len(cell.strip()) for cell in cells if kind_of(cell) == "word")
+
+    bare = [unwrapped(line, tag) for line in sample]
+    if bare == [line.strip() for line in sample]:
+        return False
+    return sum(map(operator.lt, text_lengths(bare), text_lengths(sample))) * 2 >= len(sample)
+
+
 def _split(lines: Iterable[str], separator: str) -> "_csv.Reader":
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
@@ -93,7 +137,7 @@ def _fit(lines: list[str], separator: str) -> tuple[int, bool]:
     data_widths: Counter[int] = Counter()
     header_widths = set()
     for line in lines:
-        cells = next(_split([line[:2000]], separator), [])
+        cells = next(_split([line[:_SAMPLE_WIDTH]], separator), [])
         has_values = False
         for cell in cells:
             count = sum(map(str.isdigit, cell))

@@ -1,11 +1,11 @@
-"""Finds final rows that have every cell but are not samples: totals, or a truncated line."""
+"""Finds rows at a table's ends that have every cell but are not samples: totals, or cut lines."""
 
 import re
 
 import numpy as np
 from numpy.typing import NDArray
 
-from quietnode.data.cells import folded, kind_of
+from quietnode.data.cells import folded, kind_of, parse_number
 
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|(sum|summe|gesamt|average|avg|mean|min|max):?")
 _SUMMARY_ROWS = 5
@@ -26,6 +26,30 @@ def false_ending(columns: list[NDArray], ends_mid_line: bool) -> dict[int, str]:
     if ends_mid_line and _last_cell_is_cut(columns[-1]):
         found.setdefault(count - 1, "cut short")
     return found
+
+
+def starts_mid_cell(column: NDArray) -> bool:
+    """Whether the first cell is the tail of one like those below it, as 87 is of 20.87."""
+    first, *later = column[:_ROWS_COMPARED].tolist()
+    if not first or first in later or len(later) < _LEAST_EVIDENCE:
+        return False
+    numbers = {
+        cell: number.value(".")
+        for cell in column[:_ROWS_COMPARED]
+        if (number := parse_number(cell))
+    }
+    if first not in numbers or len(numbers) == 1:
+        return any(cell.endswith(first) for cell in later)
+    value, values = numbers.pop(first), [numbers[cell] for cell in later if cell in numbers]
+    # A clock or a counter rightly starts with its shortest number.
+    if value < values[0] and values[0] < values[-1] and values == sorted(values):
+        return False
+    whole_digits, decimals = zip(*map(_digit_counts, numbers), strict=True)
+    first_whole_digits, first_decimals = _digit_counts(first)
+    is_far = abs(value - np.median(values)) > np.ptp(values)
+    if not first_decimals and min(decimals):
+        return bool(is_far or len(set(decimals)) == 1)
+    return bool(is_far and first_whole_digits < min(whole_digits))
 
 
 def _is_summary_heading(column: NDArray, row: int) -> bool:

@@ -20,6 +20,9 @@ _FAMILIAR_NAMES = (*LABEL_NAMES, "timestamp", "time", "date")
 #: heading, unless it is one of them.
 _CLASS_REPEATS = 5
 _COMMENT_MARK = re.compile(r"^\s*(#|//|%)\s*(?=\w)")
+#: A board's start-up messages have settings, versions or an ellipsis.
+_MESSAGE = re.compile(r"\w:|\d\.\d+\.\d|\.\.\.|!|\b0x\w|\b\d\d\b")
+_SETTING = re.compile(r"[a-z]{2}: ?0x|:.*[a-z]{2}: ?\d+$", re.I)
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,13 @@ class Layout:
     #: A row with fewer cells than this has lost some.
     least_cells: int
     notes: tuple[str, ...]
+
+
+def long_layout(source: str, evidence: str) -> InputError:
+    return InputError(
+        f"{source}: a long layout, with one sensor per row ({evidence}); "
+        "pivot it to one row per sample and one column per sensor"
+    )
 
 
 def filled_width(cells: Sequence[str]) -> int:
@@ -60,7 +70,8 @@ def find_layout(source: str, rows: list[Row]) -> Layout:
     samples = [cells for (_, cells), is_sample in zip(rows, is_data, strict=True) if is_sample]
     at = _header_index(rows[: body + 1], kinds, samples, typed, width)
     if at is None:
-        start = next(index for index in numeric if len(rows[index][1]) >= width)
+        whole = (index for index in numeric if len(rows[index][1]) >= width)
+        start = next((i for i in whole if _words_in(kinds[i], typed) * 2 <= len(typed)), body)
         widest = max(filled_width(rows[index][1]) for index in typical)
         full_width = min(widest, mode(len(rows[index][1]) for index in typical))
         names = unique_names([""] * full_width)
@@ -101,6 +112,8 @@ def _are_units(
 ) -> bool:
     """Whether a row under the header describes the columns, rather than being a bad sample."""
     words = {cell for cell, kind in zip(cells, row, strict=True) if kind == "word"}
+    # An oscilloscope puts its time base in this row, to the right of the columns.
+    row = row[: max(typed, default=len(row)) + 1]
     if "number" in row or "time" in row or any(words.intersection(each) for each in samples):
         return False
     return bool(_words_in(row, typed)) or all(not cell.strip("-: ") for cell in cells)
@@ -127,6 +140,15 @@ def _header_index(
     def could_be_header(index: int) -> bool:
         cells = _respaced(rows[index][1], width)
         if filled_width(cells) == 1 < width and (width > 2 or " " in cells[0].strip()):
+            return False
+        if _SETTING.search(" ".join(cells)[:200]):
+            return False
+        # R's header lacks one name, and may have numbers among the others.
+        fits = filled_width(cells) == width or _has_row_names(cells, samples, width)
+        if not fits and _MESSAGE.search(" ".join(cells[:width])):
+            return False
+        is_tail = any(each[-1].strip().endswith(cells[-1].strip() or "\n") for each in samples)
+        if len(cells) < width and is_tail:
             return False
         if any(_is_data(row, typed, width) for row in kinds[:index]):
             # An earlier row looks like data, so this is a header only if it names every column.
@@ -171,7 +193,7 @@ def _header_cells(source: str, header: Row, width: int, data: list[list[str]]) -
     named = filled_width(cells)
     if len(cells) >= width:
         return cells[: max(named, width)]
-    if 0 < named == width - 1 and _has_row_names(cells[0], data):
+    if _has_row_names(cells, data, width):
         return [ROW_NAMES, *cells[:named]]
     raise InputError(
         f"{source}, line {line}: {named} column names over rows of {width} values; "
@@ -179,17 +201,17 @@ def _header_cells(source: str, header: Row, width: int, data: list[list[str]]) -
     )
 
 
-def _has_row_names(first_heading: str, data: list[list[str]]) -> bool:
+def _has_row_names(header: list[str], data: list[list[str]], width: int) -> bool:
     """Whether the heading that is missing is the first, as in R's files, and not the last."""
+    if not data or not 0 < filled_width(header) == width - 1:
+        return False
     first, second = ([cells[index].strip() for cells in data] for index in (0, 1))
 
     def are_serial_numbers(cells: list[str]) -> bool:
         return all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
 
-    if not data:
-        return False
     if are_serial_numbers(first):
-        is_headed = folded(first_heading) in ("id", "index", "row", "n", "no", "time", "timestamp")
+        is_headed = folded(header[0]) in ("id", "index", "row", "n", "no", "time", "timestamp")
         return not is_headed or are_serial_numbers(second) or kind_of(second[0]) != "number"
     if kind_of(first[0]) == "time":
         # In a space-separated file, a date and its time of day are two cells under one heading.

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from quietnode.data.cells import kind_of
 from quietnode.data.delimited import DelimitedText
-from quietnode.data.ending import false_ending
+from quietnode.data.ending import false_ending, starts_mid_cell
 from quietnode.data.layout import ROW_NAMES, Layout, Row, filled_width, find_layout
 from quietnode.data.limits import MAX_CELLS, MAX_COLUMNS, MAX_FEATURES, MAX_FILE_BYTES
 from quietnode.data.names import unique_names
@@ -60,7 +60,7 @@ def read_table(path: Path, check_head: Callable[[Table], None] | None = None) ->
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{source}: an .xls or encrypted workbook; save it as plain .xlsx or CSV")
     notes: list[str] = []
-    text = None if content.startswith(b"PK\x03\x04") else DelimitedText(source, content)
+    text = None if content.startswith(b"PK\x03\x04") else DelimitedText(source, content, notes)
     rows = _not_blank(source, text.rows() if text else workbook_rows(source, content, notes))
     head = list(islice(rows, _HEAD_ROWS))
     layout = find_layout(source, head)
@@ -78,6 +78,8 @@ def read_table(path: Path, check_head: Callable[[Table], None] | None = None) ->
     table.notes = [*notes, *layout.notes]
     for row, reason in false_ending(table.columns, bool(text and text.ends_mid_line)).items():
         table.discard(row, reason)
+    if text and not table.has_header and starts_mid_cell(table.columns[0]):
+        table.discard(0, "the capture starts in mid-line")
     return table
 
 

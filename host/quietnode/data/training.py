@@ -13,6 +13,7 @@ from quietnode.data.columns import Columns
 from quietnode.data.dataset import Dataset
 from quietnode.data.labels import Task, class_names, is_quantity, read_classes
 from quietnode.data.limits import MAX_FEATURES
+from quietnode.data.misfits import check_hidden_numbers, check_one_sample_per_row
 from quietnode.data.names import find_column, label_like, listed
 from quietnode.data.roles import CONSTANT, COUNTER, TIMESTAMP, only_rises, reason_to_leave_out
 from quietnode.data.table import Table, read_table
@@ -55,9 +56,13 @@ def read_dataset(
     table = columns.table
     named = [_named_column(table, name, "--features") for name in features or ()]
     has_no_label = no_label or (truth is not None and label is None)
-    label_index = None if has_no_label else _label_column(columns, label, named)
-    left_out = _left_out(columns, label_index, named)
     truth_index = None if truth is None else find_column(truth, table.names)
+    check_one_sample_per_row(columns, None if label is None else find_column(label, table.names))
+    label_index = None if has_no_label else _label_column(columns, label, named)
+    for index in named or range(len(table.names)):
+        if index != truth_index and (index != label_index or label is None):
+            check_hidden_numbers(columns, index, index == label_index)
+    left_out = _left_out(columns, label_index, named)
     if truth_index is not None:
         if truth_index in (label_index, *named):
             raise InputError(

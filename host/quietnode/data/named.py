@@ -1,0 +1,83 @@
+"""Rows from a log in which each value has its name beside it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import combinations
+
+from quietnode.data.layout import Row, long_layout
+from quietnode.data.limits import MAX_COLUMNS, MAX_FEATURES
+from quietnode.data.unwrap import Key, named_values
+from quietnode.errors import InputError
+
+Form = tuple[Key, ...]
+
+
+def named_rows(source: str, lines: Iterable[str], notes: list[str]) -> Iterator[Row]:
+    """A header, then the samples. A sample may be printed over several lines."""
+    # Lines share their keys and keep their cells in one string, which saves most of the memory.
+    forms: dict[Form, Form] = {}
+    parsed = []
+    for values in map(named_values, lines):
+        if len(values) > MAX_COLUMNS:
+            yield 1, list(values.values())  # The caller refuses it before the rest is read.
+        parsed.append((forms.setdefault(tuple(values), tuple(values)), "\n".join(values.values())))
+    usual = _recurring(form for form, _ in parsed if form)
+    forms = {form: _told_apart(form, usual) for form in forms}
+    parsed = [(forms[form], cells) for form, cells in parsed]
+    counts = Counter(key for form, _ in parsed for key in form)
+    most = max(counts.values(), default=0)
+    # A name that seldom occurs is from a start-up message, or from a line that was cut.
+    kept = {key for key, count in counts.items() if count > min(most / 2, max(4, most / 20))}
+    strays = [at for at, (form, _) in enumerate(parsed, 1) if not kept.issuperset(form)]
+    mixed = sum(not kept.issuperset(form) and not kept.isdisjoint(form) for form, _ in parsed)
+    if mixed > max(2, most / 2) or (most == 1 and len(forms) > 3):
+        raise InputError(
+            f"{source}: the names of the values change from line to line; "
+            "print the same name before each reading"
+        )
+    if strays:
+        lines_hit = "1 line," if len(strays) == 1 else f"{len(strays):,} lines, the first"
+        notes.append(f"ignored values with rare names on {lines_hit} at line {strays[0]}")
+    # A sample starts with the name that most often follows a blank line or a message.
+    firsts = [next((key for key in form if key in kept), None) for form, _ in parsed]
+    openers = Counter(
+        key for last, key in zip([None, *firsts], firsts, strict=False) if key and not last
+    )
+    opener = max(openers, key=openers.__getitem__, default=None)
+
+    def samples() -> Iterator[tuple[int, dict[Key, str]]]:
+        start, sample = 0, dict[Key, str]()
+        for number, ((form, cells), first) in enumerate(zip(parsed, firsts, strict=True), 1):
+            if sample and (first == opener or not sample.keys().isdisjoint(form)):
+                yield start, sample
+                sample = {}
+            start = start if sample else number
+            sample |= {
+                key: cell for key, cell in zip(form, cells.split("\n"), strict=False) if key in kept
+            }
+        yield start, sample
+
+    shapes = Counter(tuple(sample) for _, sample in samples())
+    if any(set(a).isdisjoint(b) for a, b in combinations(_recurring(shapes.elements()), 2)):
+        raise long_layout(source, "its lines name different sensors, in no fixed order")
+    keys = list(dict.fromkeys(key for shape, _ in shapes.most_common() for key in shape))
+    has_one_tag = len({tag for tag, _, _ in keys}) == 1
+    yield 1, [name if has_one_tag else f"{tag} {name}" for tag, name, _ in keys]
+    for start, sample in samples():
+        yield start, [sample.get(key, "") for key in keys]
+
+
+def _recurring(forms: Iterable[Form]) -> list[Form]:
+    counts = Counter(forms).most_common(MAX_FEATURES)
+    return [form for form, count in counts if count * 5 > max(5, counts[0][1])]
+
+
+def _told_apart(form: Form, usual: list[Form]) -> Form:
+    """Names that another kind of line has too go under the line's first: "Gyro X: 1, Y: 2"."""
+    others = [
+        each for each in usual if form in usual and form[0] not in each and each[0] not in form
+    ]
+    shared = {key for each in others for key in each}
+    return tuple(
+        (key[0], f"{form[0][1]} {key[1]}", key[2]) if key in shared else key for key in form
+    )

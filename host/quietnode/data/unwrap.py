@@ -1,0 +1,172 @@
+"""Takes off what a terminal and a board's `print` put round the values on a line."""
+
+import json
+import operator
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from quietnode.data.cells import CLOCK, DATE, TIME, parse_number
+from quietnode.data.documents import flattened
+from quietnode.data.names import positional_name
+
+#: The tag of a value's line, its name, and its unit if that is not one that a cell may hold.
+Key = tuple[str, str, str]
+
+#: A count of samples or of milliseconds: "[  12.5]", "1234:" or "Sample 12:".
+_COUNT = re.compile(
+    r"(?:\[ *(?=[\d.]+ ?(?:m?s)?\](?!\[\d).*\d)"
+    r"|(?:(?:sample|reading|packet) ?)?#?(?=\d+ ?(?:ms)?(?:: |-?> )))([\d.]+) ?(?:m?s)?[]:>-]+\s*",
+    re.I,
+)
+_STAMPS = (
+    rf"(?>(?:(?:{DATE})[t _])?(?:\d+:\d\d:\d\d:\d+|{CLOCK}))(?: ?(?:-?>|[→|])\s*|:?\s+(?:- )?)",
+    r"\[[^\]]{0,30}\d:\d\d[^\]]{0,30}\]:?\s*",  # TeraTerm, minicom and ESPHome
+    r"[a-z]{3} +\d+ [\d:]{8} \S+ \S+: ",  # syslog
+    r"1\d{9}(?:\.\d+|\d{3})? ",  # Unix time
+    _COUNT.pattern,
+)
+_STAMP = re.compile(rf"(?:{'|'.join(_STAMPS)}){{0,3}}", re.I)
+_BYTES = re.compile(r"\bb'([^']*?)(?:\\r)?(?:\\n)?'$")
+#: These say who printed the line.
+_TAGS = (
+    r"[EWIDV] \([\d:.]+\) [^:]{1,40}:",  # ESP-IDF
+    r"\[[^\W\d][^\],]{0,60}\](?::| - )?|<[a-z]+>",  # "[D][dht:048]:" and "<inf>"
+    r"'[^':]{1,60}':(?= Sending)",  # ESPHome
+    r"(?!\w\w:\w\w:)[^\W\d][\w ()]{0,40}:(?=\s*(?:[{(]|[^\W\d][\w.]*+ ?[:=]))",  # "Probe 0: x:"
+    r"[^\W\d][\w/]{0,60}(?= (?:\{|-?\d+\.\d+, ?[-\d]))",  # An MQTT topic, or "DATA"
+)
+_TAG = re.compile(rf"(?:(?:{'|'.join(_TAGS)})\s*+(?![,;|]|$)|[#$>]+ ?)*")
+_NUMBER = r"0x[\da-f]+|[-+\N{MINUS SIGN}]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+_FIELD_END = r"\s*+(?:[,;|)\]}]|$)|\t|  "
+#: Between single spaces, only a familiar unit can be told from the start of the next name.
+_UNIT = (
+    rf" ?(?:° ?|deg |[^\s\d,;|:=()\[\]{{}}'\"+.>-]?+)[^\W\d_]*+[\w/^]*+(?={_FIELD_END})"
+    r"| ?[%°*]\w*+|[^\W\d]\w*+(?![:=])"
+    r"| (?-i:[CFKVAWgm]|[a-z]{1,2}[A-Z]\w?|[mc][ms]|lu?x|ppm)(?= [^:=])"
+)
+#: Quoted text, a few words that end their field, or one word before the next name.
+_WORD = (
+    r"\"[^\"]*\"|'[^']*'|[^\W\d][\w-]*+"
+    rf"(?:(?: [^\W\d][\w-]*+){{0,3}}(?={_FIELD_END})|(?= [^\W\d][\w ]{{0,30}}[:=]))"
+)
+#: A value; the text since the last one is its name. "time" also takes addresses and versions.
+_VALUE = re.compile(
+    rf"(?<![\w.])(?:(?P<time>(?>{TIME})(?![:\w])|\w\w(?::\w\w){{5,}}|\d+(?:\.\d+){{2,}})"
+    rf"|(?P<number>(?>{_NUMBER}))(?![\d ]{{0,2}}['\"]?[:=])(?P<unit>{_UNIT})?)"
+    rf"|(?:(?<=[:=])|(?<=[,;\t|])(?=[\w -]{{1,60}}+$))\s*+(?P<word>{_WORD})",
+    re.I,
+)
+_IS_LIST = re.compile(r"^[(\[{<]|[(\[] ?[-.\d]++,")
+_BRACKETS = re.compile(r"""'([^']*)'|"([^"]*)"|[, ]*+(?:(?:np\.\w+|array)?[][(){}<>][, ]*+)+""")
+#: Only a unit or a semicolon tells "temp: 20,87" from two values.
+_DECIMAL_COMMA = re.compile(r"[:=] ?-?\d+,\d+ ?(?:[%°]|C\b|; ?[^\W\d])")
+#: A colon or equals sign, then any brackets and quotes that open the value.
+_NAME_END = re.compile(r"[^\W\d][^:=]{0,60}[:=][\s(\['\"]*+$")
+
+
+def unwrapped(line: str, tag: str) -> str:
+    """The cells of a line, without its time stamp, `tag`, brackets and final semicolon."""
+    printer, text = _tag_and_text(line)
+    if not tag.startswith(printer) or not (printer + text).startswith(tag):
+        return f"{printer} {text}".strip()
+    text = text.removeprefix(tag[len(printer) :]).strip().removesuffix(";")
+    # A list that is never closed was cut. Its bracket stays, so that the row is skipped.
+    if _IS_LIST.search(text) and re.search(r"[]>})]", text):
+        gap = "," if "," in text else " "
+        text = _BRACKETS.sub(lambda m: f'"{m[m.lastindex]}"' if m.lastindex else gap, text)
+        return text.strip(gap)
+    return text
+
+
+def without_fragment(head: list[str], tag: str, notes: list[str]) -> list[str]:
+    """`head` with a blank for a line of numbers that has lost the start of its wrapping."""
+    at = next((i for i, line in enumerate(head) if _opens_wrapped(line, tag)), 0) - 1
+    if at < 0 or not any(value["number"] for _, value in _values(head[at])):
+        return head
+    notes.append(f"line {at + 1} is ignored, as it does not start like the others")
+    return [*head[:at], "", *head[at + 1 :]]
+
+
+def named_values(line: str) -> dict[Key, str]:
+    """A line's values. One without a name continues the last, as in "accel: 1, 2, 3"."""
+    tag, text = _tag_and_text(line)
+    tag = _plain(tag)
+    try:
+        if text.startswith('{"'):
+            return {(tag, name, ""): cell for name, cell in flattened(json.loads(text))}
+    except (ValueError, RecursionError):
+        pass  # A line that was cut is read as far as it goes.
+    values: dict[Key, str] = {}
+    name, count = "", 0
+    if _DECIMAL_COMMA.search(text):
+        text = re.sub(r"(?<=\d),(?=\d)", ".", text)
+    for before, value in _values(text):
+        cell = (value["time"] or value["number"] or value["word"]).strip("'\"")
+        unit = (value["unit"] or "").strip()
+        if unit and parse_number(cell + unit):
+            cell, unit = cell + unit, ""
+        name, count = (_plain(before), 1) if _plain(before) else (name, count + 1)
+        heading = name if count == 1 else f"{name}_{count}"
+        if count > 1 and len(cell) >= 10 and cell.isdecimal():
+            heading = "time"  # InfluxDB's line protocol ends in a Unix time that has no name.
+        elif not name or (value["word"] and count > 1) or (tag, heading, unit) in values:
+            heading = positional_name(len(values))
+        values[tag, heading, unit] = cell
+    return values
+
+
+def common_tag(sample: list[str]) -> str | None:
+    """What stands before the cells of the usual line; None if it takes names to place them."""
+    forms: Counter[tuple[str, ...]] = Counter()
+    numbers: Counter[tuple[str, ...]] = Counter()
+    for line in sample:
+        tag, text = _tag_and_text(line)
+        found = [(before, value) for before, value in _values(text) if not value["word"]]
+        named = [before for before, value in found if value["number"] and _NAME_END.search(before)]
+        if re.match(r'"[^"]*"[,;\t]', text):
+            named = []  # These names are inside a quoted cell.
+        if len(named) == 1 < len(found) and text.startswith(named[0]):
+            tag, named = tag + named[0].rstrip("(['\" "), []
+        is_named = len(named) * 2 > len(found) or (len(named) > 1 and named[0] == found[0][0])
+        # Between commas, a space is enough: "Temp 20.87, Hum 48.61".
+        if "," in text[:-1] and all(re.search(r"[^\W\d] $", before) for before, _ in found[:9]):
+            is_named, named = len(found) > 1, [before for before, _ in found]
+        form = (tag, *(map(_plain, named) if is_named else ()))
+        forms[form] += 1
+        numbers[form] += len(found)
+    # A preamble and a board's start-up messages have names too, but these do not recur.
+    usual = [form for form, _ in numbers.most_common() if forms[form] * 4 > max(forms.values())]
+    usual = [form for form in usual if forms[form] > 1] or usual or [("",)]
+    has_several_tags = usual[0][0] and any(form[0] not in ("", usual[0][0]) for form in usual)
+    return None if len(usual[0]) > 1 or has_several_tags else usual[0][0]
+
+
+def counts_sensors(sample: list[str]) -> bool:
+    """Whether the number before each line starts again and again, unlike a clock or a counter."""
+    counts = [match[1].zfill(20) for line in sample if (match := _COUNT.match(line))]
+    return sum(map(operator.gt, counts, counts[1:])) > max(2, len(sample) / 20)
+
+
+def _opens_wrapped(line: str, tag: str) -> bool:
+    return not line.strip().startswith(unwrapped(line, tag)[:3])
+
+
+def _tag_and_text(line: str) -> tuple[str, str]:
+    text = _STAMP.sub("", line.strip(), count=1)
+    text = _BYTES.sub(r"\1", text)
+    end = tag.end() if (tag := _TAG.match(text)) else 0
+    return re.sub(r"^[EWIDV] \([\d:.]+\) ", "", text[:end]).strip(), text[end:]
+
+
+def _values(text: str) -> Iterator[tuple[str, re.Match[str]]]:
+    end = 0
+    for value in _VALUE.finditer(text):
+        yield text[end : value.start()], value
+        end = value.end()
+
+
+def _plain(name: str) -> str:
+    """A name without the punctuation round it."""
+    name = " ".join(re.sub(r"[][{}<>#$:=,;|'\"]", " ", name).split()).lstrip(")-. ")
+    return name.strip("( ")
