@@ -77,6 +77,8 @@ OTHERS = [
     "Temp (C): {0}, Accel X: {1} m/s^2, Light [lx]: {2}",
     "Temp {0}, Hum {1}, Lux {2}",
     "DATA {0},{1},{2}",
+    '{{"temp": "{0}", "hum": "{1}", "lux": "{2}"}}',
+    "{{'temp': '{0}', 'hum': '{1}', 'lux': '{2}'}}",
     "Received: b'{0},{1},{2}'",
     "x1={0} x2={1} x3={2}",
     "accel: {0}, {1} light: {2}",

@@ -47,7 +47,7 @@ _UNIT = (
 )
 #: Quoted text, a few words that end their field, or one word before the next name.
 _WORD = (
-    r"\"[^\"]*\"|'[^']*'|[^\W\d][\w-]*+"
+    r"(?!.[-+\d.]++['\"])(?:\"[^\"]*\"|'[^']*')|[^\W\d][\w-]*+"
     rf"(?:(?: [^\W\d][\w-]*+){{0,3}}(?={_FIELD_END})|(?= [^\W\d][\w ]{{0,30}}[:=]))"
 )
 #: A value; the text since the last one is its name. "time" also takes addresses and versions.
