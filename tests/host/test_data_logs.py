@@ -41,6 +41,11 @@ PREFIXES = [
     "DATA: ",
     "09:15:{s:02}.503 -> Sensor data: ",
     "> ",
+    "Tue Mar  4 09:15:{s:02} 2025 ",
+    "Mar 04 09:15:{s:02} ",
+    "4 Mar 09:15:{s:02} - [info] [debug:debug 1] ",
+    "2025-03-04 09:15:{s:02},123 - sensor - INFO - ",
+    "uart:~$ [00:00:{s:02}.010,000] <inf> app: ",
 ]
 UNNAMED = [
     "{0},{1},{2}",
@@ -70,6 +75,15 @@ OTHERS = [
     "b'{0},{1},{2}\\r\\n'",
     "[np.float64({0}), np.float64({1}), np.int64({2})]",
     "{0} ({1}, {2})",
+    "bytearray(b'{0},{1},{2}\\n')",
+    '"{0},{1},{2}"',
+    "/*{0},{1},{2}*/",
+    "*{0},{1},{2}#",
+    "$ENV,{0},{1},{2}*{s:02X}",
+    "{0},{1},{2}<CR><LF>",
+    "adc[0]={0} adc[1]={1} adc[2]={2}",
+    "temp => {0}, hum => {1}, lux => {2}",
+    "shed temp={0},hum={1},lux={2} 17410797{s:02}000000000",
     "$ENV:{0},{1},{2};",
     "Reading(temp={0}, hum={1}, lux={2})",
     "temp={0}&hum={1}&lux={2}",
@@ -188,6 +202,9 @@ def test_a_short_first_number_that_fits_is_kept(read, first):
         "temp:{0},hum:{1},lux:{2},state:{3}",
         "state={3}, temp={0}, hum={1}, lux={2}",
         "temp:{0},hum:{1},lux:{2},{3}",
+        "temp={0} hum={1} lux={2} -> {3}",
+        "temp={0} hum={1} lux={2} [{3}]",
+        "({0}, {1}, {2},\N{NO-BREAK SPACE}'{3}')",
         "{{'temp': {0}, 'hum': {1}, 'lux': {2}, 'state': '{3}'}}",
     ],
 )
@@ -208,6 +225,14 @@ def test_a_failed_reading_skips_its_row(read, gap):
     rows = [*ROWS[:9], [gap, 1, 2], *ROWS[9:]]
     data = read(printed("temp={0}, hum={1}, lux={2}", rows), no_label=True)
     assert (data.values.tolist(), data.skipped) == (ROWS, 1)
+
+
+@pytest.mark.parametrize(
+    "form",
+    ['{{"t": {0}, "at": "09:15:{s:02}"}}', "t={0} at=09:15:{s:02}", "room=shed,t={0},door=shut"],
+)
+def test_one_reading_among_other_values(read, form):
+    assert read(printed(form), no_label=True).values.tolist() == [row[:1] for row in ROWS]
 
 
 def test_lines_that_share_a_name(read):
@@ -251,6 +276,45 @@ def test_text_in_a_plain_table_is_not_unwrapped(read, cell):
         assert (data.features, data.values.tolist()) == (NAMES, ROWS)
 
 
+@pytest.mark.parametrize("form", ["load={}", "#{}", "{}: fan", "[{}] fan", "a={} b=1", ">{}0K"])
+def test_classes_in_the_first_column_are_not_unwrapped(read, form):
+    classes = [form.format(at % 3) for at in range(len(ROWS))]
+    rows = [[name, *row] for name, row in zip(classes, ROWS, strict=True)]
+    data = read("label,temp,hum,lux\n" + printed("{0},{1},{2},{3}", rows))
+    assert (data.values.tolist(), data.labels.tolist()) == (ROWS, classes)
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [
+        ("event", ["retry: 0", "retry: 1", "retry: 2"]),
+        ("fw", ["v1.0", "v1.1", "v1.2"]),
+        ("setup", ["a=1;b=2;c=3;d=4", "a=2;b=2;c=3;d=4"]),
+        ("channel", ["A", "B", "C"]),
+        ("lot", [f"B{at}00" for at in range(40)]),
+        ("name", ["shed", "hall"]),
+    ],
+)
+def test_a_column_of_names_is_left_out(read, heading, cells):
+    rows = [[*row, cell] for row, cell in zip(ROWS, cells * 20, strict=False)]
+    data = read(f"temp,{heading},hum,state\n" + printed("{0},{3},{1},{2}", rows), no_label=True)
+    assert (data.values.tolist(), data.left_out) == (ROWS, {heading: "text"})
+
+
+@pytest.mark.parametrize(
+    ("header", "form"), [("sensor,temp,label", "{1},{0},{1}"), ("temp,sensor", "{0},{1}")]
+)
+def test_a_sensor_column_may_be_a_group_or_the_label(read, header, form):
+    rows = [[row[0], state] for row, state in zip(ROWS, STATES, strict=True)]
+    data = read(header + "\n" + printed(form, rows))
+    assert (data.features, data.labels.tolist()) == (("temp",), STATES)
+
+
+def test_headings_with_colons(read):
+    data = read("ch:1,ch:2,reg:0x10\n" + printed("{0},{1},{2}"), no_label=True)
+    assert data.features == ("ch:1", "ch:2", "reg:0x10")
+
+
 DOCUMENTS = {
     "objects": json.dumps(SAMPLES),
     "indented": json.dumps(SAMPLES, indent=2),
@@ -286,6 +350,14 @@ REFUSED = [
     ("long layout", printed('{{"sensor": "a", "value": {0}}}\n{{"sensor": "b", "value": {1}}}')),
     ("long layout", printed("temp={0}") + printed("hum={1}")),
     ("long layout", "sensor_id,value\n" + printed("1,{0}\n2,{1}")),
+    ("long layout", "time,entity_id,mean,max\n" + printed("{s},sensor.a,{0},{1}\n{s},b,{1},{2}")),
+    (
+        "long layout",
+        json.dumps([[{"entity_id": name, "state": s[name]} for s in SAMPLES] for name in NAMES]),
+    ),
+    ("0x before hexadecimal", printed("x={2:X} y={2:04X} t={0}")),
+    ("a name before a label", printed("t={0} lux={2} idle") + printed("t={0} lux={2} busy")),
+    ("text round it", printed("{s}000\t{0},{1},{2}")),
     ("text round it", printed("DATA {2},{0}")),
     ("long layout", printed("0: {0},{2}\n1: {1},{2}")),
     ("names of the values change", printed("try{s} temp={0} hum={1}")),

@@ -14,6 +14,7 @@ from quietnode.data.documents import arff_lines, json_lines
 from quietnode.data.layout import Row, long_layout
 from quietnode.data.limits import MAX_LINE_CHARACTERS
 from quietnode.data.named import named_rows
+from quietnode.data.names import label_like
 from quietnode.data.text import decoded
 from quietnode.data.unwrap import common_tag, counts_sensors, unwrapped, without_fragment
 from quietnode.errors import InputError
@@ -44,13 +45,14 @@ class DelimitedText:
         self._lines: Iterator[str] = chain(head, lines)
         # Titles and start-up messages come first, so the later lines show what data looks like.
         sample = [_ends(line) for line in head if re.search(r"\d", line)][-_SAMPLE_LINES:]
-        if counts_sensors(sample):
-            raise long_layout(source, "a number before each line names the sensor")
-        self._tag = common_tag(sample)
-        if self._tag is not None and _is_wrapped(sample, self._tag):
-            head = without_fragment(head, self._tag, notes)
-            self._lines = (unwrapped(line, self._tag) for line in chain(head, lines))
-            head = [unwrapped(line, self._tag) for line in head]
+        self._tag: str | None = ""
+        if not _is_plain_table(head, sample):
+            if counts_sensors(sample):
+                raise long_layout(source, "a number before each line names the sensor")
+            tag = self._tag = common_tag(sample)
+            if tag is not None and _is_wrapped(sample, tag):
+                head = [unwrapped(line, tag) for line in without_fragment(head, tag, notes)]
+                self._lines = chain(head, (unwrapped(line, tag) for line in lines))
         self.separator = "," if self._tag is None else _separator(head)
 
     def rows(self) -> Iterator[Row]:
@@ -107,13 +109,31 @@ def _separator(lines: list[str]) -> str:
     return max(_SEPARATORS, key=lambda separator: _fit(sample, separator))
 
 
+def _is_plain_table(head: list[str], sample: list[str]) -> bool:
+    """Whether a header fits the rows, and their first and last cells hide no readings."""
+    separator = _separator(head)
+    rows = [_cells(line, separator) for line in sample]
+    header = _cells(head[0], separator) if rows else []
+    rows = [row for row in rows if len(row) == len(header) > 1 and "number" in map(kind_of, row)]
+    if len(rows) * 2 <= len(sample) or separator == " " or {*map(kind_of, header)} != {"word"}:
+        return False
+
+    def is_bare(at: int) -> bool:
+        words = [cells[at] for cells in rows if kind_of(cells[at]) == "word"]
+        are_classes = label_like([header[at]]) and len(set(words)) * 2 < len(words)
+        wrapping = ";$" if are_classes else r"\d|;$"
+        return sum(bool(re.search(wrapping, word)) for word in words) * 2 < len(rows)
+
+    return is_bare(0) and is_bare(-1)
+
+
 def _is_wrapped(sample: list[str], tag: str) -> bool:
-    """Whether unwrapping leaves less text in most lines. A plain table is never touched."""
+    """Whether unwrapping leaves less text in most lines."""
 
     def text_lengths(lines: list[str]) -> Iterator[int]:
         separator = _separator(lines)
         for line in lines:
-            cells = next(_split([line], separator), [])
+            cells = _cells(line, separator)
             yield sum(len(cell.strip()) for cell in cells if kind_of(cell) == "word")
 
     bare = [unwrapped(line, tag) for line in sample]
@@ -128,6 +148,10 @@ def _split(lines: Iterable[str], separator: str) -> "_csv.Reader":
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
+def _cells(line: str, separator: str) -> list[str]:
+    return next(_split([line], separator), [])
+
+
 def _fit(lines: list[str], separator: str) -> tuple[int, bool]:
     """Score a separator by how many digits end up in valid numbers or times.
 
@@ -137,7 +161,7 @@ def _fit(lines: list[str], separator: str) -> tuple[int, bool]:
     data_widths: Counter[int] = Counter()
     header_widths = set()
     for line in lines:
-        cells = next(_split([line[:_SAMPLE_WIDTH]], separator), [])
+        cells = _cells(line[:_SAMPLE_WIDTH], separator)
         has_values = False
         for cell in cells:
             count = sum(map(str.isdigit, cell))

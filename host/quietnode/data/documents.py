@@ -41,6 +41,9 @@ def flattened(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
 
 def _samples(source: str, document: Any) -> list[Any]:
     if isinstance(document, list):
+        # Home Assistant's API gives each sensor a list of its own.
+        if all(isinstance(part, list) and dict in map(type, part[:1]) for part in document):
+            return [sample for part in document for sample in part]
         return document
     lists = {key: part for key, part in document.items() if isinstance(part, list)}
     tables = [key for key, part in lists.items() if part and isinstance(part[0], dict | list)]

@@ -141,7 +141,7 @@ def _header_index(
         cells = _respaced(rows[index][1], width)
         if filled_width(cells) == 1 < width and (width > 2 or " " in cells[0].strip()):
             return False
-        if _SETTING.search(" ".join(cells)[:200]):
+        if index and _SETTING.search(" ".join(cells)[:200]):
             return False
         # R's header lacks one name, and may have numbers among the others.
         fits = filled_width(cells) == width or _has_row_names(cells, samples, width)

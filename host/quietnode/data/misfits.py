@@ -1,54 +1,61 @@
 """Refuses tables that would be read without an error, but wrongly."""
 
 import re
+from itertools import islice
 
 import numpy as np
 
 from quietnode.data.cells import kind_of, quoted
 from quietnode.data.columns import Columns
 from quietnode.data.layout import long_layout
-from quietnode.data.names import label_like, words_of
+from quietnode.data.names import find_column, label_like, words_of
+from quietnode.data.roles import reason_to_leave_out
 from quietnode.errors import InputError
 
 _SENSOR_NAME = re.compile(
     r"(entity|field|measurement|sensor|topic|metric|variable|parameter|channel|feed|tag)"
-    r"( (id|name|key|type))?|name|key"
+    r"( (id|name|key|type))?"
 )
-_VALUE_NAMES = ("value", "state", "reading", "payload")
+_VALUE_NAMES = {"value", "reading", "payload"}
 _HEXADECIMAL = re.compile(r"[\da-f]{1,8}", re.I)
-#: One number with text round it. Not "pump2" or "room 12", which are names.
-_BEFORE = r"(?:\D*|.* -?)(?=\d+\.\d)|(?:.*(?:[]=>)(|*]|(?<!:\w)\D:|: ) ?)?-?"
+#: Any text may stand before a fraction, but "pump2" and "room 12" are names.
+_BEFORE_FRACTION = r"(?:\D*|.*\s-?)(?=\d+\.\d)"
+_BEFORE_WHOLE = r"(?:.*(?:[]=>)(|*\t]|(?<!:\w)\D:|: ) ?)?-?"
+_BEFORE = f"{_BEFORE_FRACTION}|{_BEFORE_WHOLE}"
 _NUMBER_IN_TEXT = re.compile(rf"({_BEFORE})\d+(?:\.\d+)?(\D*)")
-_TAGGED_NUMBER = re.compile(rf"({_BEFORE}|\D+ -?)\d+(?:\.\d+)?(\D*)")
+_TAGGED_NUMBER = re.compile(rf"(?!(?i:sample|row) )({_BEFORE}|\D+ -?)\d+(?:\.\d+)?(\D*)")
 _IDENTIFIER = re.compile(
-    r"\b(u?id|hash|crc|checksum|serial|code|addr(ess)?|version|firmware|name|notes?|comments?)\b"
+    r"\b(u?u?id|hash|crc|checksum|serial|code|addr(ess)?|version|firmware|name|notes?|comments?"
+    r"|device|batch|session|status|colou?r)\b"
 )
 #: More different cells than this are readings, and not the names of classes or devices.
 _MOST_NAMES = 20
 _ROWS_READ = 1000
 
 
-def check_one_sample_per_row(columns: Columns, label: int | None) -> None:
+def check_one_sample_per_row(columns: Columns, label: str | None, has_no_label: bool) -> None:
     """Refuse a table whose one column of values mixes the readings of several sensors."""
     table = columns.table
     names = [" ".join(words_of(name)) for name in table.names]
-    numeric = [index for index, kind in enumerate(columns.kinds) if kind == "number"]
-    values = [i for i in numeric if names[i] in _VALUE_NAMES or len(numeric) == 1]
-    # Home Assistant's states are mostly words if its switches outnumber its sensors.
-    if not values and not {"entity id", "state"} <= set(names):
+    keys = [i for i, name in enumerate(names) if columns.kinds[i] == "word" or name[-3:] == " id"]
+    has_values = not _VALUE_NAMES.isdisjoint(names) or "entity id" in names
+    ends_in_class = columns.kinds[-1] == "word" and not names[-1].startswith("unit")
+    # Beside classes and a reading with a name of its own, a sensor's name is only a group.
+    if not has_values and (label or label_like(names) or (ends_in_class and not has_no_label)):
         return
-    for index, cells in enumerate(table.columns):
-        is_key = columns.kinds[index] == "word" or names[index].endswith(" id")
-        if index == label or not is_key or label_like([names[index]]):
+    for index in keys:
+        cells = table.columns[index]
+        turn = len({*cells[:: 1 + len(cells) // _ROWS_READ].tolist(), *cells[:99].tolist()} - {""})
+        is_label = label_like([names[index]]) or index == find_column(label or "", table.names)
+        if is_label or not 1 < turn <= len(cells) / 2:
             continue
-        sensors = set(cells[:: 1 + len(cells) // _ROWS_READ].tolist() + cells[:99].tolist()) - {""}
+        is_named = _SENSOR_NAME.fullmatch(names[index])
         # Under any other heading, sensors give themselves away by taking turns.
-        turn = len(sensors)
-        in_turn = values[-1:] == [len(names) - 1] and 1 < turn < len(cells) / 4
-        in_turn = in_turn and bool(
-            np.mean(cells[turn:] == cells[:-turn]) > 0.9 > np.mean(cells[1:] == cells[:-1])
-        )
-        if turn > 1 and (_SENSOR_NAME.fullmatch(names[index]) or in_turn):
+        in_turn = np.mean(cells[turn:] == cells[:-turn]) > 0.9 > np.mean(cells[1:] == cells[:-1])
+        others = (i for i in range(len(names)) if i not in keys)
+        readings = (i for i in others if not reason_to_leave_out(columns, i))
+        is_suspect = is_named or in_turn or names[index] in ("name", "key")
+        if (is_named and has_values) or (is_suspect and len(list(islice(readings, 2))) == 1):
             raise long_layout(table.source, f"column {quoted(table.names[index])} names the sensor")
 
 
@@ -56,13 +63,16 @@ def check_hidden_numbers(columns: Columns, index: int, is_label: bool) -> None:
     """Refuse a column of readings that would be left out as text, or learned as classes."""
     table, name = columns.table, columns.table.names[index]
     cells = [cell for cell in table.columns[index][:_ROWS_READ].tolist() if 0 < len(cell) < 100]
-    if label_like([name]) or _IDENTIFIER.search(" ".join(words_of(name))):
+    is_identifier = _IDENTIFIER.search(" ".join(words_of(name)))
+    if label_like([name]) or is_identifier or "".join(cells).isalpha():
         return
-    if len(set(cells)) <= (_MOST_NAMES if is_label else 2):
+    # A terminal's text comes first on the line. Further on, "retry: 2" and "v1.2" are names.
+    may_be_names = table.has_header and index > 0 and all(cell[0].isalpha() for cell in cells)
+    if len(set(cells)) <= (_MOST_NAMES if is_label or may_be_names else 2):
         return
     digits = list(filter(_HEXADECIMAL.fullmatch, cells))
     lettered = [
-        cell for cell in digits if kind_of(cell) == "word" and not re.fullmatch(r"\D\d\d?", cell)
+        cell for cell in digits if kind_of(cell) == "word" and not re.fullmatch(r"\D\d*", cell)
     ]
     is_text = columns.kinds[index] == "word"
     # With no heading to say otherwise, so many different "DATA 512" are not names.

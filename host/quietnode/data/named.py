@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import combinations
 
+from quietnode.data.cells import quoted
 from quietnode.data.layout import Row, long_layout
 from quietnode.data.limits import MAX_COLUMNS, MAX_FEATURES
 from quietnode.data.unwrap import Key, named_values
@@ -26,6 +27,7 @@ def named_rows(source: str, lines: Iterable[str], notes: list[str]) -> Iterator[
     parsed = [(forms[form], cells) for form, cells in parsed]
     counts = Counter(key for form, _ in parsed for key in form)
     most = max(counts.values(), default=0)
+    _check_units(source, counts, most)
     # A name that seldom occurs is from a start-up message, or from a line that was cut.
     kept = {key for key, count in counts.items() if count > min(most / 2, max(4, most / 20))}
     strays = [at for at, (form, _) in enumerate(parsed, 1) if not kept.issuperset(form)]
@@ -33,7 +35,7 @@ def named_rows(source: str, lines: Iterable[str], notes: list[str]) -> Iterator[
     if mixed > max(2, most / 2) or (most == 1 and len(forms) > 3):
         raise InputError(
             f"{source}: the names of the values change from line to line; "
-            "print the same name before each reading"
+            "print the same name before each reading, and 0x before hexadecimal"
         )
     if strays:
         lines_hit = "1 line," if len(strays) == 1 else f"{len(strays):,} lines, the first"
@@ -65,6 +67,19 @@ def named_rows(source: str, lines: Iterable[str], notes: list[str]) -> Iterator[
     yield 1, [name if has_one_tag else f"{tag} {name}" for tag, name, _ in keys]
     for start, sample in samples():
         yield start, [sample.get(key, "") for key in keys]
+
+
+def _check_units(source: str, counts: Counter[Key], samples: int) -> None:
+    """Refuse a value that is followed by varying text, as in "x=1A4" or "lux=307 idle"."""
+    usual: dict[tuple[str, str], int] = {}
+    others: Counter[tuple[str, str]] = Counter()
+    for (tag, name, _), count in counts.most_common():
+        others[tag, name] += count if (tag, name) in usual else 0
+        if usual.setdefault((tag, name), count) < 0.9 * samples < 10 * others[tag, name] - 20:
+            raise InputError(
+                f"{source}: the text after the value of {quoted(name)} changes; print one unit, "
+                "0x before hexadecimal, and a name before a label"
+            )
 
 
 def _recurring(forms: Iterable[Form]) -> list[Form]:

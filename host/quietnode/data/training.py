@@ -57,7 +57,7 @@ def read_dataset(
     named = [_named_column(table, name, "--features") for name in features or ()]
     has_no_label = no_label or (truth is not None and label is None)
     truth_index = None if truth is None else find_column(truth, table.names)
-    check_one_sample_per_row(columns, None if label is None else find_column(label, table.names))
+    check_one_sample_per_row(columns, label, has_no_label)
     label_index = None if has_no_label else _label_column(columns, label, named)
     for index in named or range(len(table.names)):
         if index != truth_index and (index != label_index or label is None):

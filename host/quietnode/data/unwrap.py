@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from quietnode.data.cells import CLOCK, DATE, TIME, parse_number
+from quietnode.data.cells import CLOCK, DATE, MONTH, TIME, UNIT, parse_number
 from quietnode.data.documents import flattened
 from quietnode.data.names import positional_name
 
@@ -19,42 +19,68 @@ _COUNT = re.compile(
     r"|(?:(?:sample|reading|packet) ?)?#?(?=\d+ ?(?:ms)?(?:: |-?> )))([\d.]+) ?(?:m?s)?[]:>-]+\s*",
     re.I,
 )
+_TERMINAL_TIME = (
+    rf"[a-z]{{3}} {MONTH} +\d+ [\d:]{{8}} (?:[a-z]+ )?\d{{4}}"  # "Tue Mar  4 09:15:02 2025"
+    rf"|(?:(?:{DATE})[t _]|{MONTH} +\d+ |\d+ {MONTH} )?(?:\d+:\d\d:\d\d:\d+|{CLOCK})"
+)
 _STAMPS = (
-    rf"(?>(?:(?:{DATE})[t _])?(?:\d+:\d\d:\d\d:\d+|{CLOCK}))(?: ?(?:-?>|[→|])\s*|:?\s+(?:- )?)",
+    rf"{MONTH} +\d+ [\d:]{{8}} [a-z]\S* \S+: ",  # syslog
+    rf"(?>{_TERMINAL_TIME})(?: ?(?:-?>|<-(?= )|[→|])\s*|:?\s+(?:- )?)",
     r"\[[^\]]{0,30}\d:\d\d[^\]]{0,30}\]:?\s*",  # TeraTerm, minicom and ESPHome
-    r"[a-z]{3} +\d+ [\d:]{8} \S+ \S+: ",  # syslog
     r"1\d{9}(?:\.\d+|\d{3})? ",  # Unix time
+    r"\w+:~\$ ",  # The prompt of Zephyr's shell
     _COUNT.pattern,
 )
 _STAMP = re.compile(rf"(?:{'|'.join(_STAMPS)}){{0,3}}", re.I)
-_BYTES = re.compile(r"\bb'([^']*?)(?:\\r)?(?:\\n)?'$")
+#: Each pattern, and what it is replaced with before a line is read.
+_REWRITES = [
+    (re.compile(pattern), plain)
+    for pattern, plain in (
+        (r"(?:bytearray\()?\bb'([^']*)'\)?$", r"\1"),  # Python's bytes
+        (r"""^(['"])([^'"]*,[^'"]*)\1$""", r"\2"),  # A whole line in quotation marks
+        (r"(?:\\r|<CR>|␍)?(?:\\n|<LF>|␊)?$", ""),  # A line ending that the terminal shows
+        (r"(?<=\d)(?:\*[\dA-Fa-f]{1,4}|\*/|[#!*$])$", ""),  # An NMEA checksum, or an end mark
+        (r"(?<=\w)\[(\d+)\](?= ?[:=])", r"\1"),  # "adc[0]="
+        (r"(?<=[^\W\d]) ?[-=]> ?(?=-?\d)|\N{FULLWIDTH COLON}", ": "),  # "temp => "
+        (r"\N{NO-BREAK SPACE}", " "),
+    )
+]
+_IDF_LEVEL = r"[EWIDV] \([\d:.]+\) "
 #: These say who printed the line.
 _TAGS = (
-    r"[EWIDV] \([\d:.]+\) [^:]{1,40}:",  # ESP-IDF
+    rf"{_IDF_LEVEL}[^:]{{1,40}}:",  # ESP-IDF
+    r"(?:[\w.]+ - )?(?:INFO|DEBUG) -(?= )",  # Python's logging
     r"\[[^\W\d][^\],]{0,60}\](?::| - )?|<[a-z]+>",  # "[D][dht:048]:" and "<inf>"
     r"'[^':]{1,60}':(?= Sending)",  # ESPHome
-    r"(?!\w\w:\w\w:)[^\W\d][\w ()]{0,40}:(?=\s*(?:[{(]|[^\W\d][\w.]*+ ?[:=]))",  # "Probe 0: x:"
+    r"(?!\w\w:\w\w:)[^\W\d][\w ()]{0,40}[:=](?=\s*(?:[{(]|[^\W\d][\w.]*+ ?[:=]))",  # "Probe 0: x:"
     r"[^\W\d][\w/]{0,60}(?= (?:\{|-?\d+\.\d+, ?[-\d]))",  # An MQTT topic, or "DATA"
 )
-_TAG = re.compile(rf"(?:(?:{'|'.join(_TAGS)})\s*+(?![,;|]|$)|[#$>]+ ?)*")
+_TAG = re.compile(rf"(?:(?:{'|'.join(_TAGS)})\s*+(?![,;|]|$)|(?:[#$>@*!]++|/\*) ?)*")
 _NUMBER = r"0x[\da-f]+|[-+\N{MINUS SIGN}]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _FIELD_END = r"\s*+(?:[,;|)\]}]|$)|\t|  "
-#: Between single spaces, only a familiar unit can be told from the start of the next name.
-_UNIT = (
-    rf" ?(?:° ?|deg |[^\s\d,;|:=()\[\]{{}}'\"+.>-]?+)[^\W\d_]*+[\w/^]*+(?={_FIELD_END})"
-    r"| ?[%°*]\w*+|[^\W\d]\w*+(?![:=])"
-    r"| (?-i:[CFKVAWgm]|[a-z]{1,2}[A-Z]\w?|[mc][ms]|lu?x|ppm)(?= [^:=])"
+_UNITS = (
+    # Any one word that ends the field. A second number, such as a Unix time, is not a unit.
+    rf" ?(?:° ?|deg |[^\s\d,;|:=()\[\]{{}}'\"+.>-])[\w/^]*+(?={_FIELD_END})",
+    r" ?[%°*]\w*+",
+    r"[^\W\d]\w*+(?![:=])",
+    # Between single spaces, only a familiar unit can be told from the start of the next name.
+    r" (?-i:[CFKVAWgm]|[a-z]{1,2}[A-Z]\w?|[mc][ms]|lu?x|ppm)(?= [^:=])",
 )
 #: Quoted text, a few words that end their field, or one word before the next name.
 _WORD = (
     r"(?!.[-+\d.]++['\"])(?:\"[^\"]*\"|'[^']*')|[^\W\d][\w-]*+"
     rf"(?:(?: [^\W\d][\w-]*+){{0,3}}(?={_FIELD_END})|(?= [^\W\d][\w ]{{0,30}}[:=]))"
 )
-#: A value; the text since the last one is its name. "time" also takes addresses and versions.
+#: A word is a value after a name, or at the end of the line, as in ",idle" or "-> idle".
+_BEFORE_WORD = rf"(?<=[:=])|(?:(?<=[,;\t|])|(?<=->)|(?<= \[)(?!(?:{UNIT})]))(?=[\w -]{{1,60}}+]?$)"
+_ADDRESS_OR_VERSION = r"\w\w(?::\w\w){5,}|\d+(?:\.\d+){2,}"
+#: The 2.5 of "PM 2.5:" is part of a name.
+_NOT_IN_NAME = r"(?![\d ]{0,2}['\"]?[:=])"
+#: A value; the text since the last one is its name.
 _VALUE = re.compile(
-    rf"(?<![\w.])(?:(?P<time>(?>{TIME})(?![:\w])|\w\w(?::\w\w){{5,}}|\d+(?:\.\d+){{2,}})"
-    rf"|(?P<number>(?>{_NUMBER}))(?![\d ]{{0,2}}['\"]?[:=])(?P<unit>{_UNIT})?)"
-    rf"|(?:(?<=[:=])|(?<=[,;\t|])(?=[\w -]{{1,60}}+$))\s*+(?P<word>{_WORD})",
+    rf"(?<![\w.])(?:(?P<time>(?>{TIME})(?![:\w])|{_ADDRESS_OR_VERSION})"
+    rf"|(?P<number>(?>{_NUMBER})){_NOT_IN_NAME}(?P<unit>{'|'.join(_UNITS)})?)"
+    rf"|(?:{_BEFORE_WORD})\s*+(?P<word>{_WORD})",
     re.I,
 )
 _IS_LIST = re.compile(r"^[(\[{<]|[(\[] ?[-.\d]++,")
@@ -62,7 +88,9 @@ _BRACKETS = re.compile(r"""'([^']*)'|"([^"]*)"|[, ]*+(?:(?:np\.\w+|array)?[][(){
 #: Only a unit or a semicolon tells "temp: 20,87" from two values.
 _DECIMAL_COMMA = re.compile(r"[:=] ?-?\d+,\d+ ?(?:[%°]|C\b|; ?[^\W\d])")
 #: A colon or equals sign, then any brackets and quotes that open the value.
-_NAME_END = re.compile(r"[^\W\d][^:=]{0,60}[:=][\s(\['\"]*+$")
+_NAME_END = re.compile(r"[^\W\d][^:=]{0,60}[:=][\s(\[<'\"]*+$")
+_SPACED_NAME_END = re.compile(r"[^\W\d] $")
+_QUOTED_CELL = re.compile(r'"[^"]*"[,;\t]')
 
 
 def unwrapped(line: str, tag: str) -> str:
@@ -121,20 +149,9 @@ def common_tag(sample: list[str]) -> str | None:
     forms: Counter[tuple[str, ...]] = Counter()
     numbers: Counter[tuple[str, ...]] = Counter()
     for line in sample:
-        tag, text = _tag_and_text(line)
-        found = [(before, value) for before, value in _values(text) if not value["word"]]
-        named = [before for before, value in found if value["number"] and _NAME_END.search(before)]
-        if re.match(r'"[^"]*"[,;\t]', text):
-            named = []  # These names are inside a quoted cell.
-        if len(named) == 1 < len(found) and text.startswith(named[0]):
-            tag, named = tag + named[0].rstrip("(['\" "), []
-        is_named = len(named) * 2 > len(found) or (len(named) > 1 and named[0] == found[0][0])
-        # Between commas, a space is enough: "Temp 20.87, Hum 48.61".
-        if "," in text[:-1] and all(re.search(r"[^\W\d] $", before) for before, _ in found[:9]):
-            is_named, named = len(found) > 1, [before for before, _ in found]
-        form = (tag, *(map(_plain, named) if is_named else ()))
+        form, count = _form(line)
         forms[form] += 1
-        numbers[form] += len(found)
+        numbers[form] += count
     # A preamble and a board's start-up messages have names too, but these do not recur.
     usual = [form for form, _ in numbers.most_common() if forms[form] * 4 > max(forms.values())]
     usual = [form for form in usual if forms[form] > 1] or usual or [("",)]
@@ -148,15 +165,32 @@ def counts_sensors(sample: list[str]) -> bool:
     return sum(map(operator.gt, counts, counts[1:])) > max(2, len(sample) / 20)
 
 
+def _form(line: str) -> tuple[tuple[str, ...], int]:
+    """A line's tag followed by any names that place its values, and how many values it has."""
+    tag, text = _tag_and_text(line)
+    leads = [before for before, value in _values(text) if not value["word"]]
+    names = [] if _QUOTED_CELL.match(text) else list(filter(_NAME_END.search, leads))
+    # Between commas, a space is enough: "Temp 20.87, Hum 48.61".
+    if "," in text[:-1] and len(leads) > 1 and all(map(_SPACED_NAME_END.search, leads[:9])):
+        names = leads
+    elif len(names) == 1 < len(leads) and text.startswith(names[0]):
+        # One name before several values is a tag, as in "#ENV=20.87,48.61".
+        tag, names = tag + names[0].rstrip("([<'\" "), []
+    elif len(names) * 2 <= len(leads) and not (len(names) > 1 and names[0] == leads[0]):
+        names = []
+    return (tag, *map(_plain, names)), len(leads)
+
+
 def _opens_wrapped(line: str, tag: str) -> bool:
     return not line.strip().startswith(unwrapped(line, tag)[:3])
 
 
 def _tag_and_text(line: str) -> tuple[str, str]:
     text = _STAMP.sub("", line.strip(), count=1)
-    text = _BYTES.sub(r"\1", text)
+    for pattern, plain in _REWRITES:
+        text = pattern.sub(plain, text)
     end = tag.end() if (tag := _TAG.match(text)) else 0
-    return re.sub(r"^[EWIDV] \([\d:.]+\) ", "", text[:end]).strip(), text[end:]
+    return re.sub(f"^{_IDF_LEVEL}", "", text[:end]).strip(), text[end:]
 
 
 def _values(text: str) -> Iterator[tuple[str, re.Match[str]]]:
