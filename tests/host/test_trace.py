@@ -163,6 +163,11 @@ def test_units_in_other_meters_headings(save, heading):
     assert (trace.meter, trace.joules) == ("current meter", approx(0.006))
 
 
+@pytest.mark.parametrize("heading", ["time_sec,current_amps", "Time (seconds),Current (Amperes)"])
+def test_units_that_are_spelled_out(save, heading):
+    assert integrate(save(heading + "\n0,2\n1,2\n"), 3.0).joules == approx(12)
+
+
 def test_dates_need_no_unit(save):
     text = "time,current (mA)\n2025-03-04T09:15:02,2\n2025-03-04T09:15:03,2\n"
     assert integrate(save(text), 3.0).joules == approx(0.012)

@@ -38,6 +38,7 @@ _PREFIXES = {"": 1.0, "m": 1e-3, "u": 1e-6, "\N{GREEK SMALL LETTER MU}": 1e-6, "
 _HEADING = re.compile(
     r"#? ?(?P<name>.*?) ?(?:[(\[](?P<unit>.*)[)\]]|(?: in |[ /] ?)(?P<suffix>[munμ]?[savwcj]))?"
 )
+_UNIT_WORDS = {r"\bsec(ond)?s?\b": "s", r"\bamp(ere)?s?\b": "a", r"\bvolts?\b": "v"}
 _SYMBOLS = {"t": "time", "i": "current"}
 _PACKED_INPUTS = "d0-d7"
 
@@ -179,7 +180,10 @@ class MeterExport:
 
 
 def _name_and_unit(cell: str) -> tuple[str, str]:
-    match = _HEADING.fullmatch(cell.replace("_", " "))
+    spaced = cell.replace("_", " ")
+    for word, symbol in _UNIT_WORDS.items():
+        spaced = re.sub(word, symbol, spaced)
+    match = _HEADING.fullmatch(spaced)
     name, unit = (match["name"], match["unit"] or match["suffix"] or "") if match else (cell, "")
     return _SYMBOLS.get(name, name) if unit else name, unit
 
