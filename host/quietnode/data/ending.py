@@ -33,11 +33,7 @@ def starts_mid_cell(column: NDArray) -> bool:
     first, *later = column[:_ROWS_COMPARED].tolist()
     if not first or first in later or len(later) < _LEAST_EVIDENCE:
         return False
-    numbers = {
-        cell: number.value(".")
-        for cell in column[:_ROWS_COMPARED]
-        if (number := parse_number(cell))
-    }
+    numbers = {cell: found.value(".") for cell in (first, *later) if (found := parse_number(cell))}
     if first not in numbers or len(numbers) == 1:
         return any(cell.endswith(first) for cell in later)
     value, values = numbers.pop(first), [numbers[cell] for cell in later if cell in numbers]

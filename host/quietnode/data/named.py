@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from quietnode.data.cells import quoted
 from quietnode.data.layout import Row, long_layout
@@ -11,71 +11,77 @@ from quietnode.data.unwrap import Key, named_values
 from quietnode.errors import InputError
 
 Form = tuple[Key, ...]
+#: Lines share their keys and keep their cells in one string, which saves most of the memory.
+Line = tuple[Form, str]
 
 
-def named_rows(source: str, lines: Iterable[str], notes: list[str]) -> Iterator[Row]:
+def named_rows(source: str, text: Iterable[str], notes: list[str]) -> Iterator[Row]:
     """A header, then the samples. A sample may be printed over several lines."""
-    # Lines share their keys and keep their cells in one string, which saves most of the memory.
     forms: dict[Form, Form] = {}
-    parsed = []
-    for values in map(named_values, lines):
+    lines: list[Line] = []
+    for values in map(named_values, text):
         if len(values) > MAX_COLUMNS:
             yield 1, list(values.values())  # The caller refuses it before the rest is read.
-        parsed.append((forms.setdefault(tuple(values), tuple(values)), "\n".join(values.values())))
-    usual = _recurring(form for form, _ in parsed if form)
+        lines.append((forms.setdefault(tuple(values), tuple(values)), "\n".join(values.values())))
+    usual = _recurring(form for form, _ in lines if form)
     forms = {form: _told_apart(form, usual) for form in forms}
-    parsed = [(forms[form], cells) for form, cells in parsed]
-    counts = Counter(key for form, _ in parsed for key in form)
+    lines = [(forms[form], cells) for form, cells in lines]
+    kept = _kept_keys(source, [form for form, _ in lines], notes)
+    shapes = Counter(tuple(sample) for _, sample in _samples(lines, kept))
+    if any(set(a).isdisjoint(b) for a, b in combinations(_recurring(shapes.elements()), 2)):
+        raise long_layout(source, "its lines name different sensors, in no fixed order")
+    keys = list(dict.fromkeys(key for shape, _ in shapes.most_common() for key in shape))
+    has_one_tag = len({tag for tag, _, _ in keys}) == 1
+    yield 1, [name if has_one_tag else f"{tag} {name}" for tag, name, _ in keys]
+    for start, sample in _samples(lines, kept):
+        yield start, [sample.get(key, "") for key in keys]
+
+
+def _kept_keys(source: str, forms: list[Form], notes: list[str]) -> set[Key]:
+    """A name that seldom occurs is from a start-up message, or from a line that was cut."""
+    counts = Counter(key for form in forms for key in form)
     most = max(counts.values(), default=0)
     _check_units(source, counts, most)
-    # A name that seldom occurs is from a start-up message, or from a line that was cut.
     kept = {key for key, count in counts.items() if count > min(most / 2, max(4, most / 20))}
-    strays = [at for at, (form, _) in enumerate(parsed, 1) if not kept.issuperset(form)]
-    mixed = sum(not kept.issuperset(form) and not kept.isdisjoint(form) for form, _ in parsed)
-    if mixed > max(2, most / 2) or (most == 1 and len(forms) > 3):
+    strays = [at for at, form in enumerate(forms) if not kept.issuperset(form)]
+    mixed = sum(not kept.isdisjoint(forms[at]) for at in strays)
+    if mixed > max(2, most / 2) or (most == 1 and len(set(forms)) > 3):
         raise InputError(
             f"{source}: the names of the values change from line to line; "
             "print the same name before each reading, and 0x before hexadecimal"
         )
     if strays:
         lines_hit = "1 line," if len(strays) == 1 else f"{len(strays):,} lines, the first"
-        notes.append(f"ignored values with rare names on {lines_hit} at line {strays[0]}")
+        notes.append(f"ignored values with rare names on {lines_hit} at line {strays[0] + 1}")
+    return kept
+
+
+def _samples(lines: list[Line], kept: set[Key]) -> Iterator[tuple[int, dict[Key, str]]]:
+    """Each sample's first line and its values. A sample ends where a name repeats."""
     # A sample starts with the name that most often follows a blank line or a message.
-    firsts = [next((key for key in form if key in kept), None) for form, _ in parsed]
-    openers = Counter(
-        key for last, key in zip([None, *firsts], firsts, strict=False) if key and not last
-    )
+    firsts = [next((key for key in form if key in kept), None) for form, _ in lines]
+    openers = Counter(key for last, key in pairwise([None, *firsts]) if key and not last)
     opener = max(openers, key=openers.__getitem__, default=None)
-
-    def samples() -> Iterator[tuple[int, dict[Key, str]]]:
-        start, sample = 0, dict[Key, str]()
-        for number, ((form, cells), first) in enumerate(zip(parsed, firsts, strict=True), 1):
-            if sample and (first == opener or not sample.keys().isdisjoint(form)):
-                yield start, sample
-                sample = {}
-            start = start if sample else number
-            sample |= {
-                key: cell for key, cell in zip(form, cells.split("\n"), strict=False) if key in kept
-            }
-        yield start, sample
-
-    shapes = Counter(tuple(sample) for _, sample in samples())
-    if any(set(a).isdisjoint(b) for a, b in combinations(_recurring(shapes.elements()), 2)):
-        raise long_layout(source, "its lines name different sensors, in no fixed order")
-    keys = list(dict.fromkeys(key for shape, _ in shapes.most_common() for key in shape))
-    has_one_tag = len({tag for tag, _, _ in keys}) == 1
-    yield 1, [name if has_one_tag else f"{tag} {name}" for tag, name, _ in keys]
-    for start, sample in samples():
-        yield start, [sample.get(key, "") for key in keys]
+    start, sample = 0, dict[Key, str]()
+    for number, ((form, cells), first) in enumerate(zip(lines, firsts, strict=True), 1):
+        if sample and (first == opener or not sample.keys().isdisjoint(form)):
+            yield start, sample
+            sample = {}
+        start = start if sample else number
+        values = zip(form, cells.split("\n"), strict=False)
+        sample |= {key: cell for key, cell in values if key in kept}
+    yield start, sample
 
 
 def _check_units(source: str, counts: Counter[Key], samples: int) -> None:
     """Refuse a value that is followed by varying text, as in "x=1A4" or "lux=307 idle"."""
-    usual: dict[tuple[str, str], int] = {}
-    others: Counter[tuple[str, str]] = Counter()
-    for (tag, name, _), count in counts.most_common():
-        others[tag, name] += count if (tag, name) in usual else 0
-        if usual.setdefault((tag, name), count) < 0.9 * samples < 10 * others[tag, name] - 20:
+    totals = Counter[tuple[str, str]]()
+    for key, count in counts.items():
+        totals[key[:2]] += count
+    usual = {key[:2]: count for key, count in reversed(counts.most_common())}
+    for (tag, name), count in usual.items():
+        # A second unit is harmless if nearly every sample also has the usual one.
+        if count < 0.9 * samples and totals[tag, name] - count > 2 + samples / 10:
             raise InputError(
                 f"{source}: the text after the value of {quoted(name)} changes; print one unit, "
                 "0x before hexadecimal, and a name before a label"
