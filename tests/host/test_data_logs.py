@@ -349,6 +349,7 @@ REFUSED = [
     ("long layout", printed("2025-03-04 09:15:{s:02},temp,{0}\n2025-03-04 09:15:{s:02},hum,{1}")),
     ("long layout", printed('{{"sensor": "a", "value": {0}}}\n{{"sensor": "b", "value": {1}}}')),
     ("long layout", printed("temp={0}") + printed("hum={1}")),
+    ("long layout", "channel,value\n" + printed("1,{0}\n2,{1}")),
     ("long layout", "sensor_id,value\n" + printed("1,{0}\n2,{1}")),
     ("long layout", "time,entity_id,mean,max\n" + printed("{s},sensor.a,{0},{1}\n{s},b,{1},{2}")),
     (

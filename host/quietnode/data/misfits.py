@@ -43,20 +43,23 @@ def check_one_sample_per_row(columns: Columns, label: str | None, has_no_label: 
     # Beside classes and a reading with a name of its own, a sensor's name is only a group.
     if not has_values and (label or label_like(names) or (ends_in_class and not has_no_label)):
         return
-    for index in keys:
-        cells = table.columns[index]
-        turn = len({*cells[:: 1 + len(cells) // _ROWS_READ].tolist(), *cells[:99].tolist()} - {""})
-        is_label = label_like([names[index]]) or index == find_column(label or "", table.names)
-        if is_label or not 1 < turn <= len(cells) / 2:
+    for index, (name, cells) in enumerate(zip(names, table.columns, strict=True)):
+        is_named = _SENSOR_NAME.fullmatch(name)
+        is_label = label_like([name]) or index == find_column(label or "", table.names)
+        if is_label or not (index in keys or is_named or name == "id"):
             continue
-        is_named = _SENSOR_NAME.fullmatch(names[index])
-        # Under any other heading, sensors give themselves away by taking turns.
+        turn = len({*cells[:: 1 + len(cells) // _ROWS_READ].tolist(), *cells[:99].tolist()} - {""})
+        if not 1 < turn <= len(cells) / 2:
+            continue
+        # Under any other heading, or as numbers, sensors give themselves away by taking turns.
         in_turn = np.mean(cells[turn:] == cells[:-turn]) > 0.9 > np.mean(cells[1:] == cells[:-1])
-        others = (i for i in range(len(names)) if i not in keys)
+        if not in_turn and not (index in keys and (is_named or name in ("name", "key"))):
+            continue
+        others = (i for i in range(len(names)) if i not in (index, *keys))
         readings = (i for i in others if not reason_to_leave_out(columns, i))
-        is_suspect = is_named or in_turn or names[index] in ("name", "key")
-        if (is_named and has_values) or (is_suspect and len(list(islice(readings, 2))) == 1):
-            raise long_layout(table.source, f"column {quoted(table.names[index])} names the sensor")
+        if (is_named and has_values) or len(list(islice(readings, 2))) == 1:
+            evidence = f"column {quoted(table.names[index])} names the sensor"
+            raise long_layout(table.source, f"{evidence}; if it holds classes, pass it to --label")
 
 
 def check_hidden_numbers(columns: Columns, index: int, is_label: bool) -> None:
