@@ -12,7 +12,7 @@ from fleet import FleetNode
 from quietnode import Registry, enrol, from_arrays, train
 from quietnode.cli.commands import quietnode as commands
 from quietnode.signals.frame_filter import filter_settings
-from support import slope, write_csv
+from support import mains_with_sags, slope, write_csv
 
 ROOT = Path(__file__).parents[2]
 
@@ -90,10 +90,11 @@ def keys_of(content, prefix=""):
 
 def test_every_documented_json_key_is_printed(cli, blobs_csv, tmp_path):
     quantity = write_csv(tmp_path / "slope.csv", slope())
+    mains_with_sags(tmp_path / "sags.csv", 4, 3)
     printed = {
         key
         for arguments in (
-            ("run", blobs_csv, "--epochs", 1),
+            ("run", tmp_path / "sags.csv", "--signal", "mains", "--epochs", 1),
             ("run", quantity, "--model", "linear", "--epochs", 1),
             ("train", blobs_csv, "--model", "auto", "--epochs", 1),
             ("demo", "--field"),
@@ -126,6 +127,8 @@ def test_the_librarys_examples_run_in_order(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     room = from_arrays([[21, 25, 0], [23.2, 27.3, 426]] * 9, ["empty", "occupied"] * 9)
     train(room).model.save("model.qnm")
+    mains_with_sags(tmp_path / "sags.csv", 4, 3)
+    train(quietnode.read_recordings("sags.csv", "mains")).model.save("mains.qnm")
     enrol("model.qnm", "quietnode.identity")
     scope = {"radio": Mock()}
     for block in re.findall(

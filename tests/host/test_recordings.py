@@ -248,3 +248,17 @@ def test_a_pico_that_is_kept_too_busy_counts_what_it_misses(sag_model, tmp_path)
         records = station.receive(b"".join(sent.line for sent in node.wiring.take_air()))
         dropped.append(records[-1].dropped_samples)
     assert dropped == [0, pytest.approx(2 * 1600, abs=130)]
+
+
+def test_one_classes_folder_is_a_test_set_of_that_class(cli, machines):
+    flags = ("--signal", "vibration", "--test", machines / "worn", "--json")
+    summary = cli("train", machines, *flags).json
+    assert (summary["accuracy"], summary["per_class"]["worn"]["rows"]) == (1, 24)
+
+
+def test_what_a_count_is_worth_is_kept_only_for_the_same_signal(sag_model, machines, tmp_path):
+    board, _ = quick_board(tmp_path / "flash")
+    load(board, sag_model, sensor="adc", units_per_count=[0.2])
+    assert load(board, sag_model).settings.units_per_count == (0.2,)
+    with pytest.raises(InputError, match="--units-per-count"):
+        load(board, train(read_recordings(machines, "vibration")).model)

@@ -23,8 +23,11 @@ _NO_DATA = re.compile(r"\.|__|~\$|(readme|licen[cs]e|notes?)\b", re.IGNORECASE)
 _FULL_SCALE = 32768
 
 
-def find_files(paths: Sequence[Path]) -> list[tuple[Path, str | None]]:
-    """Each file with the class that its subfolder or else its name gives, if there are several."""
+def find_files(paths: Sequence[Path], known: Sequence[str] = ()) -> list[tuple[Path, str | None]]:
+    """Each file with the class that its subfolder or else its name gives, if there are several.
+
+    Any file is of a `known` class if it is named after that, or lies in a folder that is.
+    """
     found = []
     for path in paths:
         if not path.is_dir():
@@ -45,7 +48,12 @@ def find_files(paths: Sequence[Path]) -> list[tuple[Path, str | None]]:
             # Of several folders, each is a class.
             is_class = len(paths) > 1 and not inside[name][1:]
             found.append((path / name, path.resolve().name if is_class else own))
-    return [(path, name if len(found) > 1 else None) for path, name in found]
+
+    def class_of(path: Path, name: str) -> str | None:
+        matches = (one for one in (name, path.resolve().parent.name) if one in known)
+        return next(matches, name if found[1:] else None)
+
+    return [(path, class_of(path, name)) for path, name in found]
 
 
 def read_labelled(path: Path, label: str | None, no_label: bool, **reading: object) -> Dataset:

@@ -33,20 +33,21 @@ def read_recordings(
     no_label: bool = False,
     truth: str | None = None,
     missing: Sequence[str] = (),
+    classes: Sequence[str] = (),
     **given: Any,
 ) -> Windows:
     """A row of features for each window. `like` is the training set, if these are for testing."""
     if unknown := given.keys() - FLAGS.keys():
         raise InputError(f"there is no setting called {unknown.pop()!r}")
-    files = find_files(_listed(paths))
+    files = find_files(_listed(paths), class_names(like) if isinstance(like, Dataset) else classes)
     recordings = [
         Recording.read(path, columns, label, no_label, truth, missing) for path, _ in files
     ]
     front_end = like.front_end if isinstance(like, Windows) else like
     if not isinstance(front_end, FrontEnd):
         front_end = front_end_for(recordings, given | {"signal": signal})
-    classes = [None if no_label else name for _, name in files]
-    data = windows_of(str(_listed(paths)[0]), recordings, classes, front_end, given.get("rate_hz"))
+    names = [None if no_label else name for _, name in files]
+    data = windows_of(str(_listed(paths)[0]), recordings, names, front_end, given.get("rate_hz"))
     data = replace(data, label=data.label and (label or data.label))
     return data.of_features(like.features) if isinstance(like, Windows) else data
 
@@ -85,7 +86,7 @@ def read_for_model(
     truth: str | None = None,
 ) -> Dataset:
     """Tables with these features or, given a front end, recordings."""
-    files = find_files(_listed(paths))
+    files = find_files(_listed(paths), classes or ())
     first, columns = files[0][0], _columns_of(files[0][0])
     if front_end and all(find_name(name, columns) is None for name in features):
         own_label = label if label and find_name(label, columns) is not None else None
@@ -96,13 +97,9 @@ def read_for_model(
             no_label=not classes,
             truth=truth,
             missing=missing,
+            classes=classes or (),
         ).of_features(features)
-        # A lone recording may be named after its class, or lie in that class's folder.
-        names = [
-            name for name in (first.stem, first.resolve().parent.name) if name in (classes or ())
-        ]
-        labels = np.full(len(data), names[0]) if data.labels is None and names else data.labels
-        data = replace(data, labels=labels, label=None if labels is None else label)
+        data = replace(data, label=data.label and label)
         return replace(data, notes=data.notes + unseen_class_notes(data, classes or ()))
     if not columns:
         raise InputError(f"{first} is a recording, but the model was trained on a table")

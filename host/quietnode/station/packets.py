@@ -84,7 +84,7 @@ def _read(content: bytes, version: int) -> Contents:
     fields = layout.CONTENT.unpack(content[: layout.CONTENT.size])
     flags, numbers = fields["flags"], list(_varints(content, layout.CONTENT.size))
     counters = _take(numbers, 3) if flags & layout.HAS_COUNTERS else None
-    if counters and counters[2] & layout.HAS_DROPPED:
+    if counters and numbers and counters[2] & layout.HAS_DROPPED:
         counters = (*counters[:2], counters[2] & layout.COUNTER_MASK, *_take(numbers, 1))
     period_ms, supply = _take(numbers, 2) if flags & layout.HAS_VITALS else (0, 0)
     now = position = fields["position_high"] << 16 | fields["position_low"]

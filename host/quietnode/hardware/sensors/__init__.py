@@ -14,6 +14,7 @@ from quietnode.signals.presets import BASIC
 from quietnode.signals.window import AdcSettings
 
 _SAMPLES_PER_CYCLE = 32
+_COUNT_SETTINGS = {"units_per_count", "zero_count"}
 
 #: Each is the name of a module both here and in `quietfw.sensors`.
 _NAMES = [
@@ -46,6 +47,15 @@ class SensorSettings(combined(sensor.settings for sensor in SENSORS.values())): 
         That is the model's `own`, which no change may contradict. Without one, the changes plan it.
         `channels` are those of a plug-in that fills windows.
         """
+        settings = self._with_front_end(own, changes, channels)
+        if _input_of(settings) == _input_of(self):
+            return settings
+        # What a count was worth says nothing about another sensor, or other recordings.
+        return settings.changed(**dict.fromkeys(_COUNT_SETTINGS - changes.keys(), ()))
+
+    def _with_front_end(
+        self, own: FrontEnd | None, changes: dict[str, Any], channels: Sequence[str]
+    ) -> Self:
         changes = dict(changes)
         adc = changes.get("adc")
         given = dict(vars(adc) if isinstance(adc, AdcSettings) else adc or {})
@@ -66,3 +76,8 @@ class SensorSettings(combined(sensor.settings for sensor in SENSORS.values())): 
         given.setdefault("rate_hz", _SAMPLES_PER_CYCLE * given.get("fundamental_hz", 50))
         names = channels or [f"adc{pin}" for pin in settings.adc_pins] or ["adc"]
         return settings.changed(front_end=FrontEnd.plan(names, given))
+
+
+def _input_of(settings: SensorSettings) -> object:
+    signal = settings.front_end
+    return settings.sensor == "adc", signal and (signal.signal, signal.channels, signal.is_counts)
