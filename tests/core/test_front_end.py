@@ -51,7 +51,7 @@ def test_motion_gives_the_axes_means_and_correlations(seed, level):
     random = np.random.RandomState(seed)
     axes = random.normal(size=(128, 3)) @ (random.normal(size=(3, 3)) + np.eye(3)) + [3, 0, -1]
     axes = np.rint(axes * level * FULL_SCALE / abs(axes).max())
-    found = features("motion", "xyz", 100, axes)
+    found = features("motion", "xyz", 50, axes)
     assert [found[f"{axis}_mean"] for axis in "xyz"] == pytest.approx(axes.mean(0), abs=0.1)
     pairs = [found[f"{a}_{b}_correlation"] for a, b in ("xy", "xz", "yz")]
     assert pairs == pytest.approx(np.corrcoef(axes.T)[np.triu_indices(3, 1)], abs=0.005)

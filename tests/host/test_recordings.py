@@ -23,6 +23,7 @@ from quietnode import (
 )
 from quietnode.data import hold_out
 from quietnode.signals.front_end import FrontEnd
+from quietnode.signals.mains_channels import voltages_and_currents
 from support import mains_with_sags, quick_board
 
 FIFO = """
@@ -71,8 +72,8 @@ def test_no_held_out_window_shares_a_sample_with_training(tmp_path):
         np.savetxt(tmp_path / f"{name}.csv", np.c_[hum(90, 0), hum(500, 1)], "%.4f", ",")
     data = read_recordings(tmp_path, "motion", rate_hz=100)
     training, test, _ = hold_out(data)
-    assert (data.front_end.hop, data.front_end.window) == (32, 128)
-    assert abs(training.starts[:, None] - test.starts).min() >= 128
+    assert (data.front_end.hop, data.front_end.window) == (64, 256)
+    assert abs(training.starts[:, None] - test.starts).min() >= 256
 
 
 def test_a_table_in_any_unit_gives_the_features_of_the_same_wav(tmp_path):
@@ -262,3 +263,62 @@ def test_what_a_count_is_worth_is_kept_only_for_the_same_signal(sag_model, machi
     assert load(board, sag_model).settings.units_per_count == (0.2,)
     with pytest.raises(InputError, match="--units-per-count"):
         load(board, train(read_recordings(machines, "vibration")).model)
+
+
+@pytest.mark.parametrize("as_dates", [False, True])
+def test_no_window_spans_a_leap_in_time(tmp_path, as_dates):
+    time = np.delete(np.arange(3200) / 1600, np.s_[1000:1013])
+    stamps = np.datetime64("2026-01-05T10:00") + (time * 1e6).round().astype("m8[us]")
+    rows = zip(stamps if as_dates else time, 325 * np.sin(100 * np.pi * time), strict=True)
+    (tmp_path / "a.csv").write_text("time,v\n" + "".join(f"{t},{v:.2f}\n" for t, v in rows))
+    data = read_recordings(tmp_path / "a.csv", "mains")
+    assert data.of_features(["voltage_rms_min"]).values == pytest.approx(229.8, abs=0.3)
+    assert "row 1,001" in data.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("channels", "currents"),
+    [
+        ("Irms,Vrms", "Irms"),
+        ("Iload,Vline", "Iload"),
+        ("clamp,voltage", "clamp"),
+        ("current_V,mains_V", "current_V"),
+        ("load_A,mains", "load_A"),
+        ("Channel A,Channel B", "Channel B"),
+        ("phase_a,phase_b,phase_c", ""),
+        ("U1,U2", ""),
+        ("Va,Vb,Vc,Ia,Ib,Ic", "Ia,Ib,Ic"),
+        ("amplitude", ""),
+    ],
+)
+def test_currents_are_known_by_their_names(channels, currents):
+    assert ",".join(voltages_and_currents(channels.split(","))[1]) == currents
+
+
+def test_an_activity_column_is_the_label_even_in_numbers(tmp_path):
+    rows = np.c_[hum(90, 0), hum(500, 1), np.arange(4096) // 2048]
+    np.savetxt(tmp_path / "a.csv", rows, "%.4g", ",", header="x,y,activity", comments="")
+    data = read_recordings(tmp_path / "a.csv", "motion", rate_hz=100)
+    assert (data.front_end.channels, set(data.labels)) == (("x", "y"), {"0", "1"})
+
+
+def test_one_wild_sample_does_not_erase_the_others(tmp_path):
+    samples = np.r_[hum(300, 0), 99_999]
+    np.savetxt(tmp_path / "a.csv", samples, "%.4f")
+    data = read_recordings(tmp_path / "a.csv", "vibration", rate_hz=8000)
+    assert data.values[0, 0] == pytest.approx(samples[:512].std(), rel=0.01)
+
+
+def test_a_raw_recording_remembers_its_signal_and_a_rate_may_have_a_fraction(cli, tmp_path):
+    (tmp_path / "fifo.py").write_text(FIFO.format(rate=12.5))
+    flags = ("--sensor", tmp_path / "fifo.py", "--signal", "motion", "--raw", "--rows", 9)
+    assert cli("record", tmp_path / "raw.csv", *flags, "--rate", 12.5).status == 0
+    assert "12.5 Hz" in cli("record", tmp_path / "raw.csv", *flags, "--rate", 25).refusal()
+    signal = cli("train", tmp_path / "raw.csv", "--json").json["signal"]
+    assert (signal["signal"], signal["rate_hz"]) == ("motion", 12.5)
+
+
+def test_the_pins_of_two_channels_are_forgotten_for_a_model_of_one(sag_model, tmp_path):
+    board, _ = quick_board(tmp_path / "flash")
+    load(board, learn_normal=32, sensor="adc", signal="mains", adc_pins=(26, 27))
+    assert load(board, sag_model, units_per_count=[0.2]).settings.adc_pins == ()

@@ -10,7 +10,7 @@ from quietfw.sensors.windows import Windows
 
 class Polled:
     def __init__(self, settings: dict) -> None:
-        self._rate_hz, self._is_continuous = settings["rate_hz"], settings["is_continuous"]
+        self._interval, self._is_continuous = settings["interval"], settings["is_continuous"]
         self._inputs = [ADC(Pin(pin)) for pin in settings["pins"]]
         self._ended_at: int | None = None
         if settings["attenuate"]:
@@ -19,11 +19,11 @@ class Polled:
                 adc.atten(ADC.ATTN_11DB)  # pyright: ignore[reportAttributeAccessIssue]
 
     def fill(self, block: array) -> int:
-        rate_hz, inputs, at = self._rate_hz, self._inputs, 0
-        interval_us = 1_000_000 // rate_hz
+        interval, inputs, at = self._interval, self._inputs, 0
+        interval_us = interval >> 8
         start = due = ticks_us()
         for frame in range(len(block) // len(inputs)):
-            due = ticks_add(start, frame * 1_000_000 // rate_hz)
+            due = ticks_add(start, frame * interval >> 8)
             sleep_us(max(0, ticks_diff(due, ticks_us())))
             for adc in inputs:
                 block[at] = adc.read_u16() >> 4

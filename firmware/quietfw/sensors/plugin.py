@@ -2,6 +2,10 @@
 
 from quietcore.formats import require
 from quietcore.formats.spec import MAX_FEATURES
+from quietcore.viper import const
+
+# In the unit of the interval between samples.
+_SECOND = const(256_000_000)
 
 
 class Plugin:
@@ -13,18 +17,15 @@ class Plugin:
 
 def open_driver(settings: dict, source: bytes) -> object:
     scope: dict = {"__name__": "sensor"}
-    if "front_end" in settings:
-        scope["RATE_HZ"] = settings["rate_hz"]
     exec(source, scope)
     function = "fill" if "front_end" in settings else "read"
     if "COLUMNS" not in scope or function not in scope:
         raise ValueError(f"a sensor plug-in must define COLUMNS and {function}()")
     if function == "read":
         return Plugin(scope)
-    if 100 * abs(scope["RATE_HZ"] - settings["rate_hz"]) > settings["rate_hz"]:
-        raise ValueError(
-            f"its RATE_HZ is {scope['RATE_HZ']}, but the model needs {settings['rate_hz']}"
-        )
+    rate_hz = scope.get("RATE_HZ")
+    if rate_hz and abs(rate_hz * settings["interval"] - _SECOND) > _SECOND // 100:
+        raise ValueError(f"its RATE_HZ is {rate_hz}, which is not the model's rate")
     from quietfw.sensors.windows import Windows
 
     return Windows(settings, scope["fill"], bool, scope["COLUMNS"])

@@ -39,7 +39,7 @@ def record(output: Path, rows: int, period: float, label: str, raw: bool, **give
     changes = flags.SENSOR.pick(given) | flags.SIGNAL.pick(given)
     sensor = changes.pop("sensor", sensing.DEFAULT_SENSOR)
     front_end = sensing.recording_settings(sensor, changes)[0].front_end
-    recording = Recording(output, label, front_end, raw)
+    recording = Recording(output, label, front_end)
     try:
         with flags.board_from(given) as board:
             sensing.record(

@@ -9,7 +9,7 @@ from quietnode.data.cells import quoted
 from quietnode.data.columns import Columns
 from quietnode.data.dataset import Dataset
 from quietnode.data.labels import read_truth
-from quietnode.data.timing import period_of
+from quietnode.data.timing import pauses_of, period_of
 from quietnode.errors import InputError
 
 
@@ -45,6 +45,7 @@ def assemble(
     values = np.empty((len(kept), len(features)))
     for position, index in enumerate(features):
         values[:, position] = columns.readings(index)[kept]
+    others = [at for at in range(len(table.names)) if at not in gaps]
     return Dataset(
         source=table.source,
         features=tuple(table.names[index] for index in features),
@@ -56,7 +57,8 @@ def assemble(
         left_out=left_out,
         notes=tuple(notes),
         truth=None if truth is None else read_truth(columns, truth)[kept],
-        period_s=period_of(columns, [at for at in range(len(table.names)) if at not in gaps]),
+        period_s=period_of(columns, others),
+        pauses=tuple((pauses_of(columns, others) + 1).tolist()),
     )
 
 

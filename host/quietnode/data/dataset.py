@@ -28,6 +28,8 @@ class Dataset:
     truth: NDArray[np.bool_] | None = None
     #: The seconds between rows, if the source has a time column that says.
     period_s: float | None = None
+    #: The numbers of the rows before which that column leaps.
+    pauses: tuple[int, ...] = ()
     #: The number of each row's file, if there are several or they are recordings.
     groups: NDArray[np.intp] | None = None
     #: How many of the following rows share raw samples with a row.

@@ -13,8 +13,8 @@ _SAVE_EVERY_S = 30
 
 
 class Recording:
-    def __init__(self, path: Path, label: str, front_end: FrontEnd | None, is_raw: bool) -> None:
-        self._path, self._label, self._front_end = path, label, None if is_raw else front_end
+    def __init__(self, path: Path, label: str, front_end: FrontEnd | None) -> None:
+        self._path, self._label, self._front_end = path, label, front_end
         earlier = read_sidecar(path) if path.is_file() and self._front_end else None
         if earlier and earlier != front_end:
             raise InputError(f"{path} was recorded as {earlier.describe()}: use another name")

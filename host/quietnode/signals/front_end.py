@@ -1,7 +1,6 @@
 """A front end on the host: how raw samples become features. It is stored with the model."""
 
 import math
-import re
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +15,7 @@ from quietcore.signals import front_end as core
 from quietcore.signals.front_end import MAX_CHANNELS, MAX_GAIN, MAX_SAMPLE, MAX_WINDOW
 from quietnode.errors import InputError
 from quietnode.native import core_module
+from quietnode.signals.mains_channels import voltages_and_currents
 from quietnode.signals.presets import BASIC, PRESETS, Recipe, Shape
 
 MAX_COUNT = 4095
@@ -32,11 +32,10 @@ USUAL_HARMONICS = (1, 3, 5, 7)
 #: Rates that differ by less than this share are the same.
 RATE_TOLERANCE = 0.01
 
-_MOTION_WINDOW_S = 1.28
+_MOTION_WINDOW_S = 2.56
 _MAINS_CYCLES = 4
 # A sample may be this many times the largest in training before it is clipped.
 _HEADROOM = 4
-_CURRENT = re.compile(r"curr|amp|^i[\W_]?(\d|l\d|[abcn])?\b|[\W_]m?a\W?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,11 +65,9 @@ class FrontEnd(Shape):
             )
         window = given.get("window", _usual_window(signal, rate_hz, fundamental_hz, longest))
         below_half_rate = [n for n in USUAL_HARMONICS if 2.2 * n * fundamental_hz < rate_hz]
-        voltages = sum(not is_current(name) for name in channels)
-        if voltages == len(channels) == 2 and not all(
-            re.match("[vuVU]", name) for name in channels
-        ):
-            voltages = 1
+        voltages, currents = voltages_and_currents(channels)
+        if signal == "mains" and list(channels) != voltages + currents:
+            raise InputError(f"the voltages must come first: {', '.join(voltages + currents)}")
         planned = cls(
             signal=signal,
             rate_hz=float(rate_hz),
@@ -81,7 +78,7 @@ class FrontEnd(Shape):
                 given.get("harmonics", USUAL_HARMONICS if signal == BASIC else below_half_rate)
             ),
             channels=tuple(channels),
-            voltages=voltages * (signal == "mains"),
+            voltages=len(voltages) * (signal == "mains"),
             units=(1,) * len(channels),
             is_counts=True,
         )
@@ -210,7 +207,10 @@ class FrontEnd(Shape):
         return integers * 10.0 ** np.maximum(-decimals, 0) / 10.0 ** np.maximum(decimals, 0)
 
     def describe(self) -> str:
-        text = f"{self.signal}: {', '.join(self.channels)} at {self.rate_hz:,.6g} Hz"
+        names = list(self.channels)
+        if self.signal == "mains":
+            names = [f"{name} ({'VI'[at >= self.voltages]})" for at, name in enumerate(names)]
+        text = f"{self.signal}: {', '.join(names)} at {self.rate_hz:,.6g} Hz"
         text += f", in windows of {self.window:,}"
         text += f" every {self.hop:,}" * (self.hop != self.window)
         return text + f"; {self.fundamental_hz:g} Hz mains" * (self.signal in (BASIC, "mains"))
@@ -230,10 +230,6 @@ class FrontEnd(Shape):
         except (InputError, LookupError, ArithmeticError, RecursionError, msgspec.MsgspecError):
             raise ValueError("is damaged (its front end is unreadable)") from None
         return front_end
-
-
-def is_current(channel: str) -> bool:
-    return bool(_CURRENT.search(channel)) and not re.match("[vuVU]", channel)
 
 
 def mains_decimation(rate_hz: float, fundamental_hz: float) -> int:

@@ -20,6 +20,7 @@ PIECE_COLUMN = "window"
 SOUND_ENDINGS = (".wav", ".flac")
 _TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".log", ".dat", ".npy", ".xlsx", ".json", ".jsonl")
 _NO_DATA = re.compile(r"\.|__|~\$|(readme|licen[cs]e|notes?)\b", re.IGNORECASE)
+_CLASS_NAME = re.compile(r"(activity|gesture|exercise)([ _]?(id|label|name))?", re.IGNORECASE)
 _FULL_SCALE = 32768
 
 
@@ -60,7 +61,8 @@ def read_labelled(path: Path, label: str | None, no_label: bool, **reading: obje
     """A table whose label is only a column that is named or plainly one, never just the last."""
     data = read_dataset(path, label=label, no_label=not label, keep_constant=True, **reading)  # type: ignore[arg-type]
     plain = [name for name, why in data.left_out.items() if why == "named as a label"]
-    plain = plain or [name for name, why in data.left_out.items() if why == "text"]
+    plain = plain or list(filter(_CLASS_NAME.fullmatch, [*data.features, *data.left_out]))
+    plain = plain or _text_columns(data)
     if label or no_label or len(plain) != 1 or not len(data):
         return data
     try:
@@ -68,6 +70,10 @@ def read_labelled(path: Path, label: str | None, no_label: bool, **reading: obje
     except InputError:
         # `record` leaves the label column empty unless it is given a class.
         return data
+
+
+def _text_columns(data: Dataset) -> list[str]:
+    return [name for name, why in data.left_out.items() if why == "text"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +152,14 @@ class Recording:
 
     @classmethod
     def _of_table(cls, path: Path, data: Dataset) -> Self:
-        is_break = np.diff(data.row_numbers) > 1
+        is_break = (np.diff(data.row_numbers) > 1) | np.isin(data.row_numbers[1:], data.pauses)
+        notes = list(data.notes)
+        if data.pauses and PIECE_COLUMN not in data.features:
+            notes.append(f"{path}: no window spans a leap in time, as at row {data.pauses[0]:,}")
+        if data.labels is None and (texts := _text_columns(data)):
+            notes.append(
+                f"{path}: left out {listed(texts)}; if one holds classes, give it to --label"
+            )
         channels = [place for place, name in enumerate(data.features) if name != PIECE_COLUMN]
         if PIECE_COLUMN in data.features:
             is_break |= np.diff(data.values[:, data.features.index(PIECE_COLUMN)]) != 0
@@ -154,7 +167,7 @@ class Recording:
         rate_hz = data.period_s and float(f"{1 / data.period_s:.4g}")
         breaks = np.flatnonzero(is_break) + 1
         whole = cls(
-            path, data.features, data.values, rate_hz, breaks, data.labels, data.truth, data.notes
+            path, data.features, data.values, rate_hz, breaks, data.labels, data.truth, tuple(notes)
         )
         return whole.of_channels(channels)
 

@@ -16,7 +16,13 @@ from quietnode.errors import InputError
 from quietnode.files import write_atomically
 from quietnode.signals.front_end import FLAGS, FrontEnd
 from quietnode.signals.presets import BASIC
-from quietnode.signals.recordings import SOUND_ENDINGS, Recording, find_files, read_labelled
+from quietnode.signals.recordings import (
+    PIECE_COLUMN,
+    SOUND_ENDINGS,
+    Recording,
+    find_files,
+    read_labelled,
+)
 from quietnode.signals.windows import Windows, front_end_for, front_end_of, windows_of
 
 Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
@@ -55,6 +61,10 @@ def read_recordings(
 def read_training(paths: Paths, signal: Mapping[str, Any], **reading: Any) -> Dataset:
     """`signal` holds the user's settings for a front end, and `reading` those for a table."""
     files = find_files(_listed(paths))
+    if (stored := read_sidecar(files[0][0])) and PIECE_COLUMN in _columns_of(files[0][0]):
+        # `record --raw` wrote this. Its settings serve unless the user wants another signal.
+        is_same = signal.get("signal", stored.signal) == stored.signal
+        signal = {name: getattr(stored, name) for name in FLAGS if is_same} | dict(signal)
     if "signal" in signal:
         if reading.pop("task", "classes") == "value":
             raise InputError("recordings are labelled with classes, so --task value cannot apply")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +12,13 @@ from numpy.typing import NDArray
 from quietnode.data import Dataset
 from quietnode.data.names import find_name, listed
 from quietnode.errors import InputError
-from quietnode.signals.front_end import RATE_TOLERANCE, FrontEnd, is_current, mains_decimation
+from quietnode.signals.front_end import RATE_TOLERANCE, FrontEnd, mains_decimation
+from quietnode.signals.mains_channels import voltages_and_currents
 from quietnode.signals.recordings import Recording
 
 _GRID_HZ = (50, 60)
+_ROWS_SEEN = 100_000
+_WILD = 30
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,7 +64,7 @@ def front_end_for(recordings: Sequence[Recording], given: Mapping[str, Any]) -> 
         )
     given["rate_hz"], channels, count = rate_hz, first.channels, 1
     if given.get("signal") == "mains":
-        channels = tuple(sorted(channels, key=is_current))
+        channels = tuple(chain(*voltages_and_currents(channels)))
         given.setdefault("fundamental_hz", _grid_hz(first, channels[0], rate_hz))
         count = 1 if "window" in given else mains_decimation(rate_hz, given["fundamental_hz"] or 1)
     longest = max(end - start for one in recordings for start, end in one.pieces()) // count
@@ -69,6 +73,12 @@ def front_end_for(recordings: Sequence[Recording], given: Mapping[str, Any]) -> 
     if not values:
         raise InputError(f"{first.path} holds no samples")
     lows, highs = (reduce([reduce(one, 0) for one in values], 0) for reduce in (np.min, np.max))
+    # A wild sample is clipped, because making room for it would round all the others to zero.
+    usual = np.max(
+        [np.quantile(abs(one[:: len(one) // _ROWS_SEEN + 1]), 0.999, 0) for one in values], 0
+    )
+    wild = np.where(usual > 0, _WILD * usual, np.inf)
+    lows, highs = np.maximum(lows, -wild), np.minimum(highs, wild)
     is_whole = all(np.array_equal(one.values, np.rint(one.values)) for one in recordings)
     return front_end.scaled_for(lows.astype(float), highs.astype(float), is_whole)
 
@@ -80,7 +90,7 @@ def windows_of(
     front_end: FrontEnd,
     rate_hz: float | None = None,
 ) -> Windows:
-    """`classes` stand in for a recording's own labels, and `rate_hz` for its own rate."""
+    """`classes` and `rate_hz` serve for a recording that has no labels or rate of its own."""
     matched = [_matched(recording, front_end, rate_hz) for recording in recordings]
     window, notes = front_end.window, [note for one in matched for note in one.notes]
     starts = [
@@ -98,6 +108,7 @@ def windows_of(
         notes.append(f"{clipped:,} samples are at the end of their range, and may be clipped")
     offsets = np.cumsum([0, *(len(one.values) for one in matched)])
     counts = [len(own) for own in starts]
+    closest = min(np.diff(own).min(initial=window) for own in starts)
     data = Windows(
         source,
         front_end.features,
@@ -106,7 +117,7 @@ def windows_of(
         notes=tuple(dict.fromkeys(notes)),
         period_s=front_end.hop / front_end.rate_hz,
         groups=np.repeat(np.arange(len(matched)), counts),
-        overlap=window // front_end.hop - 1,
+        overlap=window // int(closest) - 1,
         front_end=front_end,
         samples=samples,
         starts=np.concatenate([own + offset for own, offset in zip(starts, offsets, strict=False)]),
@@ -134,7 +145,8 @@ def _matched(recording: Recording, front_end: FrontEnd, rate_hz: float | None) -
     if abs(own_hz / count - front_end.rate_hz) > RATE_TOLERANCE * front_end.rate_hz:
         raise InputError(
             f"{recording.path} has {own_hz:g} samples a second, but {front_end.rate_hz:g} are "
-            "needed: every recording, --rate and the model must agree"
+            "needed: every recording, --rate and the model must agree, and a time column that is "
+            "not in seconds must say so, as time_ms does"
         )
     return recording.of_channels([place or 0 for place in places]).averaged(count)
 

@@ -34,7 +34,7 @@ def config_from_version_2(config: dict) -> dict:
             mapping=(),
             step=own[0],
             is_continuous=False,
-            rate_hz=own[1],
+            interval=256_000_000 // own[1],
             pins=(sensor.pop("pin"),),
         )
     return config

@@ -5,7 +5,7 @@ from array import array
 from quietcore.buffers import filled
 from quietcore.formats.spec import Spec
 from quietcore.signals.scale import FULL_RELEVANCE
-from quietcore.viper import const
+from quietcore.viper import const, micropython
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -80,6 +80,7 @@ class Learner:
         variables are too, but MicroPython allocates to call a closure that has more than five.
         """
 
+        @micropython.native
         def classify(  # type: ignore[no-untyped-def]
             learner=self, predict=self.predict, scale=scale, judge=judge, verdict=verdict,
             features=self.spec.features, readings=readings, channels=self.spec.channels,

@@ -48,6 +48,9 @@ class SensorSettings(combined(sensor.settings for sensor in SENSORS.values())): 
         `channels` are those of a plug-in that fills windows.
         """
         settings = self._with_front_end(own, changes, channels)
+        front_end, has_old_pins = settings.front_end, "adc_pins" not in changes
+        if front_end and has_old_pins and len(front_end.channels) != len(settings.adc_pins):
+            settings = settings.changed(adc_pins=())
         if _input_of(settings) == _input_of(self):
             return settings
         # What a count was worth says nothing about another sensor, or other recordings.

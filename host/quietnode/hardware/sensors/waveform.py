@@ -44,8 +44,8 @@ class WaveformSettings(Choices):
         if not self.units_per_count:
             if not front_end.is_counts or self.zero_count:
                 raise InputError(
-                    "the model's recordings were not in this sensor's counts: say what one count "
-                    "is in their unit, with --units-per-count"
+                    "say what one count of the sensor is in the recordings' unit, with "
+                    "--units-per-count (1, if they were in its counts)"
                     if not self.zero_count
                     else "--zero-count needs --units-per-count"
                 )
@@ -82,7 +82,8 @@ def windows_config(front_end: FrontEnd) -> dict[str, Any]:
         "kernels": [front_end.module],
         "front_end": front_end.words,
         "decimals": front_end.decimals,
-        "rate_hz": round(front_end.rate_hz),
+        # The time from one sample to the next, in 256ths of a microsecond.
+        "interval": round(256e6 / front_end.rate_hz),
         "mapping": [],
         "step": front_end.window,
         "is_continuous": False,
