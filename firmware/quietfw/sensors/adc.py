@@ -12,7 +12,7 @@ class Polled:
     def __init__(self, settings: dict) -> None:
         self._interval, self._is_continuous = settings["interval"], settings["is_continuous"]
         self._inputs = [ADC(Pin(pin)) for pin in settings["pins"]]
-        self._ended_at: int | None = None
+        self._ended_at = None
         if settings["attenuate"]:
             # An ESP32's ADC otherwise reads only up to about 1 V.
             for adc in self._inputs:
