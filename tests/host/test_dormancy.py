@@ -202,7 +202,8 @@ def test_littlefs_spreads_a_timers_writes_as_the_wear_model_assumes():
         "quietnode.kept/state": b"",
         "quietnode.model": bytes(20_000),
     }
-    flash, wakes = Counting(buffer=bytearray(filesystem_with(files))), 12_000
+    # littlefs moves to a random block every 1,600 wakes or so, and a share needs dozens of moves.
+    flash, wakes = Counting(buffer=bytearray(filesystem_with(files))), 48_000
     filesystem = new_filesystem(context=flash, mount=False)
     for wake in range(wakes):
         filesystem.mount()

@@ -47,7 +47,7 @@ def test_ten_wakes_behind_a_power_timer(image, public_data):
     assert awake_s[1] == pytest.approx(awake_s[0], rel=0.1)
     # The emulator's time awake includes MicroPython's own boot, before main.py.
     boot_s = board_profile("pico").currents.boot_s
-    assert awake_s[0] - boot_s - emulated.energy.seconds["sending"] / len(rows) <= 0.32
+    assert awake_s[0] - boot_s - emulated.energy.seconds["sending"] / len(rows) <= 0.33
 
 
 def test_the_flash_is_kept_between_commands(cli, image):

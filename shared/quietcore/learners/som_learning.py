@@ -95,7 +95,8 @@ class LearningSom(Som):
 
     @micropython.native
     def _tune(self, step: int, target: int) -> None:
-        state, sample, grid, rivals = self.state, self.sample, self._grid, self._rivals
+        state, sample = self.state, self.sample
+        grid, rivals = self._grid, self._rivals
         if find_rivals(0, 0, state, sample, grid, rivals, target):
             rate = self._tuning_rate
             widen_margin(state, sample, self.relevances, grid, rivals, self._pressures, rate)
