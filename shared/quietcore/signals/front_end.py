@@ -21,7 +21,6 @@ PRESETS = {1: "window", 2: "spectrum", 3: "mains"}
 MAX_CHANNELS = const(6)
 MAX_WINDOW = const(1024)
 MAX_SAMPLE = const(32767)
-MAX_FACTOR = const(25)
 
 #: A channel's mapping is the count that means zero, a gain of at most MAX_GAIN, and a right shift.
 MAPPING_WORDS = const(3)
